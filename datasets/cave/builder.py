@@ -1,0 +1,49 @@
+"""The CAVE multispectral image database."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from tfspectral.cube import Cube
+from tfspectral.errors import InputError
+from tfspectral.io.photos import read_plane
+from tfspectral_datasets.base import VISIBLE, Entry, Example, SpectralBuilder
+
+
+class Cave(SpectralBuilder):
+    """32 indoor scenes of 512 × 512 pixels, as reflectance at 400–700 nm by 10."""
+
+    HOMEPAGE = "https://cave.cs.columbia.edu/old/databases/multispectral/"
+    URLS = (HOMEPAGE + "zip/complete_ms_data.zip",)
+    TERMS = "For research use. Computer Vision Laboratory, Columbia University."
+    UNITS = "reflectance"
+    SUFFIXES = (".png",)
+    CITATION = """@article{yasuma2010generalized,
+  author = {Yasuma, Fumihito and Mitsunaga, Tomoo and Iso, Daisuke and Nayar, Shree K.},
+  title = {Generalized Assorted Pixel Camera: Postcapture Control of Resolution, Dynamic Range, and Spectrum},
+  journal = {IEEE Transactions on Image Processing}, volume = {19}, number = {9}, year = {2010}}"""
+
+    def find_scenes(self, files: list[Path]) -> Iterator[Entry]:
+        scenes: dict[tuple[Path, str], dict[int, Path]] = defaultdict(dict)
+        for file in files:
+            if match := re.fullmatch(r"(.+)_ms_(\d\d)\.png", file.name.lower()):
+                scenes[file.parent, match[1]][int(match[2])] = file
+        for (folder, name), bands in scenes.items():
+            for number in range(1, len(VISIBLE) + 1):
+                if number not in bands:
+                    raise InputError(f"{folder}: band {number} ({name}_ms_{number:02}.png) is missing")
+            yield Entry(name, "train", folder, partial(_read, [bands[n + 1] for n in range(len(VISIBLE))]))
+
+
+def _read(bands: list[Path]) -> Example:
+    with ThreadPoolExecutor() as pool:
+        planes = list(pool.map(read_plane, bands))
+    for path, plane in zip(bands, planes):
+        if plane.shape != planes[0].shape:
+            raise InputError(f"{path}: its size {plane.shape} differs from the first band's {planes[0].shape}")
+    return Example(Cube(np.stack(planes).transpose(1, 2, 0), VISIBLE))

@@ -1,0 +1,3 @@
+from tfspectral.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""One thin file for each command. Each imports what it needs only when it runs."""

@@ -1,0 +1,50 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from tfspectral.cli import options
+
+
+def command(
+    model: options.Model = None,
+    predictions: Annotated[
+        Path | None, Option(help="A folder with one cube for each scene, from any framework.")
+    ] = None,
+    dataset: Annotated[
+        str | None, Option(help="By default, the model's own, with its source, protocol and fold.")
+    ] = None,
+    source: options.Source = None,
+    protocol: options.Protocol = None,
+    fold: options.Fold = None,
+    ensemble: options.Ensemble = False,
+    scenes: Annotated[str, Option(help="test, validation or train.")] = "test",
+    allow_trained: Annotated[
+        bool, Option("--allow-trained", help="Score scenes that the model was trained on.")
+    ] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON, and nothing else.")] = False,
+) -> None:
+    """Score a model, or a folder of cubes, under a protocol."""
+    from tfspectral.cli.tables import describe_scoring, print_scores
+    from tfspectral.evaluation.scoring import evaluate, json_ready, paper_scale
+
+    results = evaluate(
+        model,
+        predictions=predictions,
+        dataset=dataset,
+        source=source,
+        protocol=protocol,
+        fold=fold,
+        ensemble=ensemble,
+        scenes=scenes,
+        allow_trained=allow_trained,
+    )
+    if as_json:
+        print(json.dumps(json_ready(results), indent=1))
+        return
+    print_scores(describe_scoring(results), results["scenes"] | {"MEAN": results["mean"]})
+    if results["protocol"] == "can2018":
+        print_scores(
+            "\nUnder the names, and on the scale, of Table 1 of Can and Timofte", {"MEAN": paper_scale(results["mean"])}
+        )

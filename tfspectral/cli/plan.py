@@ -1,0 +1,22 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tfspectral.cli import options
+
+
+def command(
+    pictures: Annotated[list[Path], Argument(help="Photos, or folders of them.")],
+    k: Annotated[int, Option(help="How many new spots.")],
+    out: Annotated[Path, Option(help="The table of spots. Overlays go in STEM-overlays/ beside it.")],
+    radius: Annotated[float, Option(help="The probe's radius in pixels.")] = 3,
+    measured: Annotated[Path | None, Option(help="A table of spots measured already. Its rows are kept.")] = None,
+    encoding: options.Encoding = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Choose the spots to measure."""
+    from tfspectral.lab.planning import overlay_folder, plan
+
+    plan(pictures, k, out, radius=radius, measured=measured, encoding=encoding, seed=seed)
+    print(f"Spots:    {out}\nOverlays: {overlay_folder(out)}")

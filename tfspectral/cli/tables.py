@@ -1,0 +1,26 @@
+"""Scores on the terminal."""
+
+from collections.abc import Mapping
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+
+def print_scores(title: str, rows: Mapping[str, Mapping[str, float | None]]) -> None:
+    table = Table("", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name in next(iter(rows.values())):
+        table.add_column(name, justify="right")
+    for label, scores in rows.items():
+        table.add_row(label, *("-" if value is None else f"{value:#.4g}" for value in scores.values()))
+    print(title)
+    Console(markup=False, emoji=False, highlight=False, width=200).print(table)
+
+
+def describe_scoring(results: Mapping[str, object]) -> str:
+    return (
+        f"{results['dataset']}{' (synthetic)' if results['synthetic'] else ''}, {results['scored']} scenes, protocol "
+        f"{results['protocol']}, fold {results['fold']}, crop {results['crop']}, {'clipped' if results['clip'] else 'not clipped'}"
+        + {True: ", ensemble", False: ", no ensemble"}.get(results["ensemble"], "")  # type: ignore[call-overload]
+        + (". The model was trained on some of them" if results.get("trained_on_scored_scenes") else "")
+    )

@@ -1,0 +1,135 @@
+"""Spectral cubes, and resampling between wavelength grids."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tfspectral.errors import InputError
+
+MAX_BANDS = 4096
+TOLERANCE_NM = 1e-3
+
+
+class Raster(Protocol):
+    """Height × width × depth values that yield a block for `[rows, columns]`: an array, or one computed on demand."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, region: tuple[slice, slice], /) -> Any: ...
+
+
+@dataclass(eq=False)
+class Cube:
+    """Values (height × width × bands, float32) at rising wavelengths in nm. `mask` is True where they are valid."""
+
+    values: np.ndarray
+    wavelengths: np.ndarray
+    mask: np.ndarray | None = None
+    units: str = ""
+    model: str = ""
+
+    def __post_init__(self) -> None:
+        self.values = np.asarray(self.values, np.float32)
+        self.wavelengths = checked_wavelengths(self.wavelengths)
+        if self.values.ndim != 3 or self.values.shape[2] != len(self.wavelengths):
+            raise InputError(f"values of shape {self.values.shape} are not height × width × {len(self.wavelengths)}")
+        if self.mask is not None:
+            self.mask = np.asarray(self.mask, bool)
+            if self.mask.shape != self.values.shape[:2]:
+                raise InputError(f"a mask of shape {self.mask.shape} does not fit values of {self.values.shape}")
+
+    def spectrum_at(self, x: int, y: int, radius: float = 0) -> np.ndarray:
+        """The mean over the valid pixels of a disc. x counts from the left and y from the top."""
+        place = disc_pixels(self.values.shape, x, y, radius)
+        spectra = self.values[place]
+        spectra = spectra[np.isfinite(spectra).any(1) & (True if self.mask is None else self.mask[place])]
+        if not len(spectra):
+            raise InputError(f"there is no valid pixel at ({x}, {y})")
+        return spectra.mean(0, dtype=np.float64)
+
+    def resampled(self, wavelengths: ArrayLike) -> "Cube":
+        """This cube on other bands, each averaged over its width."""
+        target = checked_wavelengths(wavelengths)
+        values = self.values @ resampling_matrix(self.wavelengths, target).astype(np.float32)
+        return Cube(values, target, self.mask, self.units, self.model)
+
+
+def checked_wavelengths(wavelengths: ArrayLike) -> np.ndarray:
+    grid = np.asarray(wavelengths, np.float64).ravel()
+    if not grid.size or not np.isfinite(grid).all() or grid[0] <= 0 or (np.diff(grid) <= 0).any():
+        raise InputError("wavelengths must be positive, distinct and rising")
+    return grid
+
+
+def in_nanometres(wavelengths: np.ndarray) -> np.ndarray:
+    """No optical band lies below 30 nm, so such numbers are micrometres."""
+    return np.round(wavelengths * 1000, 6) if np.nanmax(wavelengths) < 30 else wavelengths
+
+
+def wavelength_grid(text: str) -> np.ndarray:
+    """Band centres from `FIRST:LAST:STEP` in nm."""
+    try:
+        first, last, step = map(float, text.split(":"))
+        count = int((last - first) / step + 1e-6) + 1
+    except (ValueError, ZeroDivisionError, OverflowError):
+        raise InputError(f"wavelengths {text}: write FIRST:LAST:STEP in nm, such as 400:700:10") from None
+    if first <= 0 or step <= 0 or not 2 <= count <= MAX_BANDS:
+        raise InputError(f"wavelengths {text}: they must rise, and give 2 to {MAX_BANDS} bands")
+    return np.round(first + step * np.arange(count), 6)
+
+
+def describe_bands(wavelengths: np.ndarray) -> str:
+    return f"{len(wavelengths)} bands at {wavelengths[0]:g}–{wavelengths[-1]:g} nm"
+
+
+def same_bands(first: np.ndarray, second: np.ndarray) -> bool:
+    return len(first) == len(second) and bool(np.abs(first - second).max() <= TOLERANCE_NM)
+
+
+def require_coverage(source: np.ndarray, target: np.ndarray) -> None:
+    """A band is covered when its centre is."""
+    if target.min() < source[0] - TOLERANCE_NM or target.max() > source[-1] + TOLERANCE_NM:
+        raise InputError(
+            f"it spans {source[0]:g}–{source[-1]:g} nm, which does not cover {target.min():g}–{target.max():g} nm"
+        )
+
+
+def interpolation_matrix(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Source × target weights of linear interpolation. Beyond the ends, the end value holds."""
+    position = np.interp(target, source, np.arange(len(source)))
+    return np.maximum(0, 1 - np.abs(np.arange(len(source))[:, None] - position))
+
+
+def resampling_matrix(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Source × target weights: the mean over each target band, or interpolation where samples are no denser."""
+    require_coverage(source, target)
+    interpolated = interpolation_matrix(source, target)
+    if min(len(source), len(target)) < 2:
+        return interpolated
+    samples, bands = _edges(source), _edges(target)
+    overlap = np.maximum(0, np.minimum(samples[1:, None], bands[1:]) - np.maximum(samples[:-1, None], bands[:-1]))
+    denser = np.interp(target, source, np.diff(samples)) < 0.99 * np.diff(bands)
+    return np.where(denser, overlap / overlap.sum(0), interpolated)
+
+
+def _edges(centres: np.ndarray) -> np.ndarray:
+    middles = (centres[1:] + centres[:-1]) / 2
+    return np.concatenate([[2 * centres[0] - middles[0]], middles, [2 * centres[-1] - middles[-1]]])
+
+
+def disc_pixels(shape: tuple[int, ...], x: int, y: int, radius: float) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and columns of the pixels within `radius` of (x, y), as far as they lie in the picture."""
+    height, width = shape[:2]
+    if not (0 <= x < width and 0 <= y < height):
+        raise InputError(f"({x}, {y}) lies outside the picture, which is {width} wide and {height} high")
+    if not 0 <= radius <= max(height, width):
+        raise InputError(f"a radius of {radius:g} is negative or larger than the picture")
+    reach = int(radius)
+    rows, columns = np.mgrid[
+        max(0, y - reach) : min(height, y + reach + 1), max(0, x - reach) : min(width, x + reach + 1)
+    ]
+    inside = (rows - y) ** 2 + (columns - x) ** 2 <= radius**2
+    return rows[inside], columns[inside]

@@ -1,0 +1,1 @@
+"""Data sets on disk, protocols and their splits, and batches of patches."""

@@ -1,0 +1,207 @@
+"""Protocols: which scenes train and which test, through which camera, and how they are scored."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfspectral.camera import Camera, load_camera
+from tfspectral.data.scenes import Mapped, Scene
+from tfspectral.data.store import Dataset
+from tfspectral.errors import InputError, require_choice
+
+THESIS_ICVL_SPLITS = ((181, 10, 10), (141, 30, 30), (99, 8, 93))
+THESIS_HARVARD_SPLIT = (29, 5, 5)
+HARVARD_CEILING, HARVARD_FLOOR = 0.3, 0.0427
+NTIRE_LEFT_OUT = ("ARAD_1K_0340", "ARAD_1K_0531")
+MAX_VALIDATION_SCENES = 20
+
+Parts = tuple[list[Scene], list[Scene], list[Scene]]
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """`split` gives training, validation and test scenes.
+
+    `validation_is_ours` says that the protocol counts the validation scenes as training data, which we hold back.
+    """
+
+    name: str
+    split: Callable[[Dataset, int], Parts]
+    camera: str = "srgb"
+    border: int = 0
+    clip: bool = False
+    folds: int = 1
+    validation_is_ours: bool = True
+
+
+@dataclass
+class Split:
+    """A data set divided by a protocol. `unlabelled` scenes have pictures only."""
+
+    dataset: Dataset
+    protocol: Protocol
+    fold: int
+    train: list[Scene]
+    validation: list[Scene]
+    test: list[Scene]
+    unlabelled: list[Scene]
+
+    @property
+    def pictures_are_given(self) -> bool:
+        return all(scene.picture is not None for scene in self.dataset.scenes)
+
+    def camera(self, name: str | Path | None = None, transfer: str | None = None) -> Camera | None:
+        """The camera that is named, or else the protocol's. None where pictures are given and it must be fitted."""
+        if name is None and self.pictures_are_given:
+            return None
+        if name is None and (self.protocol.name, self.dataset.name) == ("can2018", "nus"):
+            raise InputError(
+                "can2018 renders NUS through the Canon 1D Mark III: pass --camera Canon_1D_Mark_III.mat, "
+                "which comes with the code of Nguyen, Prasad and Brown"
+            )
+        return load_camera(name or self.protocol.camera, self.dataset.wavelengths, transfer)
+
+    def rendered(self, camera: Camera) -> "Split":
+        """With a picture for every scene. A given picture stays as it is."""
+
+        def render(scenes: list[Scene]) -> list[Scene]:
+            return [
+                s if s.picture is not None else replace(s, picture=Mapped(s.values, camera.capture, camera.channels))
+                for s in scenes
+            ]
+
+        return replace(self, train=render(self.train), validation=render(self.validation), test=render(self.test))
+
+    def describe(self) -> dict[str, Any]:
+        parts = {"train": self.train, "validation": self.validation, "test": self.test, "unlabelled": self.unlabelled}
+        return {
+            "dataset": self.dataset.name,
+            "synthetic": self.dataset.name == "synthetic_scenes",
+            "source_fingerprint": self.dataset.fingerprint,
+            "protocol": self.protocol.name,
+            "fold": self.fold,
+            "crop": self.protocol.border,
+            "clip": self.protocol.clip,
+            "split": {name: [scene.name for scene in scenes] for name, scenes in parts.items()},
+        }
+
+
+def fold_count(protocol: str, dataset: str) -> int:
+    require_choice("--protocol", protocol, PROTOCOLS)
+    return 1 if (protocol, dataset) in _SINGLE_FOLD else PROTOCOLS[protocol].folds
+
+
+def split_dataset(dataset: Dataset, protocol_name: str | None = None, fold: int | None = None) -> Split:
+    folds = fold_count(protocol_name or "default", dataset.name)
+    protocol, fold = PROTOCOLS[protocol_name or "default"], fold or 0
+    if not 0 <= fold < folds:
+        listed = ", ".join(map(str, range(folds)))
+        raise InputError(f"--fold {fold}: the protocol {protocol.name} on {dataset.name} has only fold {listed}")
+    train, validation, test = protocol.split(dataset, fold)
+    if not train and not test:
+        raise InputError(f"{dataset.source}: the protocol {protocol.name} finds no scenes to use")
+    for scene in test:
+        if min(scene.size) <= 2 * protocol.border:
+            raise InputError(
+                f"{scene.name} is too small for {protocol.name}, which drops {protocol.border} pixels at each edge"
+            )
+    return Split(dataset, protocol, fold, train, validation, test, _in(dataset, "unlabelled"))
+
+
+def _in(dataset: Dataset, split: str) -> list[Scene]:
+    return [scene for scene in dataset.scenes if scene.split == split]
+
+
+def shuffled(scenes: list[Scene], seed: int = 0) -> list[Scene]:
+    """Ordered by a hash of each name, so that the order holds in every release and on every machine."""
+    return sorted(scenes, key=lambda scene: hashlib.sha256(f"{seed}/{scene.name}".encode()).digest())
+
+
+def _hold_out(scenes: list[Scene]) -> tuple[list[Scene], list[Scene]]:
+    count = min(MAX_VALIDATION_SCENES, max(1, len(scenes) // 8)) if len(scenes) >= 3 else 0
+    return shuffled(scenes)[count:], shuffled(scenes)[:count]
+
+
+def _in_proportion(scenes: list[Scene], counts: tuple[int, int, int]) -> Parts:
+    if len(scenes) < 3:
+        raise InputError(
+            f"a split into training, validation and test scenes needs at least 3, and there are {len(scenes)}"
+        )
+    validation, test = (max(1, int(len(scenes) * count / sum(counts) + 0.5)) for count in counts[1:])
+    order = shuffled(scenes)
+    return order[validation + test :], order[test : validation + test], order[:test]
+
+
+def scene_list(name: str) -> list[str]:
+    return (resources.files("tfspectral.data") / "scene_lists" / f"{name}.txt").read_text().split()
+
+
+def _listed(dataset: Dataset, list_name: str) -> list[Scene]:
+    names = scene_list(list_name)
+    scenes = {scene.name: scene for scene in dataset.scenes}
+    missing = [name for name in names if name not in scenes]
+    if missing:
+        raise InputError(
+            f"{dataset.source}: the protocol needs {len(missing)} scenes that are missing: {', '.join(missing[:5])}"
+        )
+    return [scenes[name] for name in names]
+
+
+def _own_split(dataset: Dataset, fold: int) -> Parts:
+    """The data set's own splits. Without a test split, its validation scenes are the test set."""
+    train, validation, test = (_in(dataset, split) for split in ("train", "validation", "test"))
+    if not test and not validation:
+        return (train[:1], [], train[1:]) if len(train) == 2 else _in_proportion(train, (70, 10, 20))
+    return (train, validation, test) if test and validation else (*_hold_out(train), test or validation)
+
+
+def _can2018(dataset: Dataset, fold: int) -> Parts:
+    if dataset.name == "nus":
+        return _own_split(dataset, fold)
+    if dataset.name in ("cave", "icvl"):
+        halves = [_listed(dataset, f"can2018-{dataset.name}-fold{number}") for number in (0, 1)]
+    else:
+        order = shuffled([scene for scene in dataset.scenes if scene.values is not None])
+        halves = [order[::2], order[1::2]]
+    return (*_hold_out(halves[fold]), halves[1 - fold])
+
+
+def _simonetto2019(dataset: Dataset, fold: int) -> Parts:
+    if dataset.name == "harvard":
+        chosen = shuffled(_listed(dataset, "harvard-daylight"), seed=1)[: sum(THESIS_HARVARD_SPLIT)]
+        prepared = [replace(s, values=Mapped(s.values, _prepare_harvard, s.values.shape[2])) for s in chosen]
+        return _in_proportion(prepared, THESIS_HARVARD_SPLIT)
+    if dataset.name == "icvl":
+        scenes = _listed(dataset, "can2018-icvl-fold0") + _listed(dataset, "can2018-icvl-fold1")
+        return _in_proportion(scenes, THESIS_ICVL_SPLITS[fold])
+    if _in(dataset, "test") or _in(dataset, "validation"):
+        return _own_split(dataset, fold)
+    return _in_proportion(_in(dataset, "train"), THESIS_ICVL_SPLITS[fold])
+
+
+def _prepare_harvard(values: np.ndarray) -> np.ndarray:
+    return HARVARD_FLOOR + (1 - HARVARD_FLOOR) / HARVARD_CEILING * np.clip(values, 0, HARVARD_CEILING)
+
+
+def _ntire2022(dataset: Dataset, fold: int) -> Parts:
+    if not _in(dataset, "validation"):
+        raise InputError(f"--protocol ntire2022 scores a data set's validation split, and this {dataset.name} has none")
+    train = [scene for scene in _in(dataset, "train") if scene.name not in NTIRE_LEFT_OUT]
+    return (*_hold_out(train), _in(dataset, "validation"))
+
+
+_SINGLE_FOLD = {("can2018", "nus"), ("simonetto2019", "harvard")}
+PROTOCOLS = {
+    protocol.name: protocol
+    for protocol in (
+        Protocol("default", _own_split),
+        Protocol("can2018", _can2018, camera="cie1964", border=10, clip=True, folds=2),
+        Protocol("simonetto2019", _simonetto2019, folds=3, validation_is_ours=False),
+        Protocol("ntire2022", _ntire2022, border=128),
+    )
+}

@@ -1,0 +1,100 @@
+"""Prepares a data set once, as one array file for each scene, so that training can read any patch directly."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfspectral.data.scenes import ArrayFile, Scene
+from tfspectral.errors import InputError, reading, require_choice
+from tfspectral.io.atomic import staging_folder
+from tfspectral.strips import one_ahead
+
+FORMAT_VERSION = 1
+MAPPED_BYTES = 2 * 2**30  # A smaller data set stays mapped, which is quicker than mapping each read.
+MAPPED_FILES = 200
+
+
+@dataclass
+class Dataset:
+    name: str
+    wavelengths: np.ndarray
+    scenes: list[Scene]
+    units: str = "relative"
+    fingerprint: str = ""
+    source: str | None = None
+    linear_pictures: bool = False
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} (synthetic)" if self.name == "synthetic_scenes" else self.name
+
+
+def open_dataset(name: str, source: str | Path | None = None) -> Dataset:
+    """The scenes of a builder, prepared under TFDS's data folder on first use."""
+    from tfspectral_datasets import BUILDERS
+
+    require_choice("--dataset", name, BUILDERS)
+    builder = BUILDERS[name](source=source)
+    folder = Path(builder.data_dir).parent / f"scenes-{FORMAT_VERSION}"
+    if not folder.exists():
+        _prepare(builder, folder)
+    with reading(folder, "a prepared data set: delete this folder to prepare it again"):
+        index = json.loads((folder / "index.json").read_bytes())
+        files = list(folder.glob("*.npy"))
+        small = len(files) <= MAPPED_FILES and sum(file.stat().st_size for file in files) <= MAPPED_BYTES
+
+        def array(file: Path) -> Any:
+            return np.asarray(np.load(file, mmap_mode="r")) if small else ArrayFile(file)
+
+        scenes = [
+            Scene(**about, **{part: array(folder / f"{number}.{part}.npy") for part in parts})
+            for number, (about, parts) in enumerate(index["scenes"])
+        ]
+    place = str(builder.source.resolve()) if builder.source else None
+    return Dataset(
+        name,
+        np.array(index["wavelengths"]),
+        scenes,
+        index["units"],
+        builder.fingerprint,
+        place,
+        index["linear_pictures"],
+    )
+
+
+def _prepare(builder: Any, folder: Path) -> None:
+    index: dict[str, Any] = {"scenes": []}
+    with builder.scenes() as entries, staging_folder(folder.parent.parent) as staging:
+        (staging / "scenes").mkdir()
+        for number, (entry, example) in enumerate(zip(entries, one_ahead(lambda entry: entry.read(), entries))):
+            arrays = {"picture": example.picture}
+            if (
+                example.picture is not None
+                and index.setdefault("linear_pictures", example.is_linear) != example.is_linear
+            ):
+                raise InputError(f"{entry.file}: linear pictures (floats or RAW) and encoded ones cannot be mixed")
+            if cube := example.cube:
+                arrays |= {"values": cube.values, "mask": None if cube.mask.all() else cube.mask}
+                index |= {"wavelengths": cube.wavelengths.tolist(), "units": cube.units or builder.UNITS}
+            parts = [part for part, array in arrays.items() if array is not None]
+            for part in parts:
+                np.save(staging / "scenes" / f"{number}.{part}.npy", np.ascontiguousarray(arrays[part]))
+            identity = f"{builder.name}/{entry.split}/{entry.name}"
+            if builder.name == "cube_folder":  # Users' names say nothing of what a scene is.
+                identity = hashlib.sha256((cube.values if cube else example.picture)[::3, ::3].tobytes()).hexdigest()[
+                    :16
+                ]
+            index["scenes"].append(({"name": entry.name, "split": entry.split, "identity": identity}, parts))
+        unpaired = [about["name"] for about, parts in index["scenes"] if "picture" not in parts]
+        if 0 < len(unpaired) < sum("values" in parts for _, parts in index["scenes"]):
+            raise InputError(
+                f"{builder.source}: some cubes have a picture, but {unpaired[0]} has none: pair all or none"
+            )
+        (staging / "scenes" / "index.json").write_text(json.dumps({"linear_pictures": False} | index))
+        folder.parent.mkdir(exist_ok=True)
+        if not folder.exists():  # Another worker may have finished first.
+            (staging / "scenes").rename(folder)

@@ -1,0 +1,1 @@
+"""Scoring, reports, plots and the viewer."""

@@ -1,0 +1,1 @@
+"""From a photo to spectra: exposure, tiling and the self-ensemble."""

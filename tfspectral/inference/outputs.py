@@ -1,0 +1,97 @@
+"""Names and writes the files of `predict`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tfspectral.errors import InputError, require_choice
+from tfspectral.inference.api import Reconstruction
+from tfspectral.inference.predictor import Predictor
+from tfspectral.inference.tiling import per_colour
+from tfspectral.io.atomic import require_room, staged
+from tfspectral.io.cube_writers import FORMATS, SUFFIXES, flags_path, uncertainty_path, write_raster
+from tfspectral.io.photos import encode_png, to_eight_bits, to_unit_range
+from tfspectral.strips import strips
+
+
+def output_paths(pictures: list[Path], out: Path, format_name: str | None, uncertainty: bool) -> list[Path]:
+    """One path for each picture. Refuses before any work if two would collide, or one would replace an input."""
+    if format_name:
+        require_choice("--format", format_name, SUFFIXES)
+    if out.suffix.lower() in FORMATS and not out.is_dir():
+        if len(pictures) > 1:
+            raise InputError(f"--out {out} is one file, and there are {len(pictures)} pictures: give a folder")
+        if format_name not in (None, FORMATS[out.suffix.lower()]):
+            raise InputError(f"--out {out} and --format {format_name} disagree")
+        outputs = [out]
+    elif out.is_file():
+        raise InputError(f"--out {out} is a file, and not of a cube's format")
+    else:
+        outputs = [out / (picture.stem + SUFFIXES[format_name or "envi"]) for picture in pictures]
+    inputs = {str(picture.resolve()).casefold() for picture in pictures}
+    owners: dict[str, Path] = {}
+    for picture, output in zip(pictures, outputs):
+        for path in (output, uncertainty_path(output), flags_path(output)) if uncertainty else (output,):
+            key = str(path.resolve()).casefold()
+            if key in inputs:
+                raise InputError(f"{path} is an input, and would be overwritten: choose another --out")
+            if owners.setdefault(key, picture) != picture:
+                raise InputError(
+                    f"{owners[key]} and {picture} would both write {path}: rename one, or predict them separately"
+                )
+    return outputs
+
+
+@dataclass
+class _Computed:
+    shape: tuple[int, ...]
+    compute: Callable[[tuple[slice, slice]], np.ndarray]
+
+    def __getitem__(self, region: tuple[slice, slice]) -> np.ndarray:
+        return self.compute(region)
+
+
+def require_uncertainty(predictor: Predictor) -> None:
+    if "uncertainty" not in predictor.record:
+        raise InputError(
+            "--uncertainty: this model has no intervals, because no spectra were held back to calibrate them"
+        )
+
+
+def write_outputs(reconstruction: Reconstruction, path: Path, with_uncertainty: bool) -> None:
+    spectra = reconstruction.spectra
+    require_room(path.parent, 4 * int(np.prod(spectra.shape)) * (1 + with_uncertainty))
+    with staged(path) as temporary:
+        write_raster(temporary, spectra, spectra.predictor.labels)
+        if with_uncertainty:
+            _write_uncertainty(reconstruction, temporary)
+    stale = uncertainty_path(path)
+    if not with_uncertainty and stale.exists() and flags_path(path).exists():  # They belong to the cube just replaced.
+        companions = (
+            [stale.with_suffix(".hdr"), stale.with_suffix(".img")] if FORMATS[path.suffix.lower()] == "envi" else []
+        )
+        for file in (stale, flags_path(path), *companions):
+            file.unlink(missing_ok=True)
+
+
+def _write_uncertainty(reconstruction: Reconstruction, cube_path: Path) -> None:
+    from tfspectral.models.uncertainty import Uncertainty
+
+    spectra, pixels = reconstruction.spectra, reconstruction.photo.pixels
+    predictor, picture = spectra.predictor, spectra.picture
+    uncertainty, camera = Uncertainty(**predictor.record["uncertainty"]), predictor.camera
+    flags = np.zeros((*spectra.shape[:2], 3), np.uint8)
+    for rows, block in strips(_Computed(pixels.shape, lambda region: to_unit_range(pixels[region]))):
+        if not camera.is_linear or pixels.dtype.kind == "u":
+            flags[rows, :, 0] = to_eight_bits((block >= 1).any(-1))
+
+    def half_widths(region: tuple[slice, slice]) -> np.ndarray:
+        colours = picture[region]
+        distance = per_colour(lambda some: uncertainty.distance(to_unit_range(some), camera)[:, None], colours)
+        flags[(*region, 2)] = to_eight_bits(distance[..., 0] > uncertainty.far)
+        return uncertainty.half_width(to_unit_range(colours), spectra[region], distance, camera)
+
+    write_raster(uncertainty_path(cube_path), _Computed(spectra.shape, half_widths), predictor.labels)
+    flags_path(cube_path).write_bytes(encode_png(flags))

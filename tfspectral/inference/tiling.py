@@ -1,0 +1,96 @@
+"""A picture's spectra, computed for whatever region is asked for, and equal to whole-picture prediction."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from tfspectral.cube import Raster
+from tfspectral.errors import InputError
+from tfspectral.inference.ensemble import self_ensemble
+from tfspectral.inference.predictor import Predictor
+from tfspectral.io.photos import to_unit_range
+from tfspectral.strips import spans
+
+_FEW_PIXELS = 2**12
+
+
+class Prediction:
+    """A raster of spectra. `ceiling` clips every pass of the ensemble, as Can and Timofte do."""
+
+    def __init__(
+        self, picture: Raster, predictor: Predictor, ensemble: bool = False, ceiling: float | None = None
+    ) -> None:
+        self.picture, self.predictor, self.ensemble, self.ceiling = picture, predictor, ensemble, ceiling
+        self.shape = (*picture.shape[:2], len(predictor.camera.wavelengths))
+        if predictor.radius is None and self.shape[0] * self.shape[1] > predictor.max_pixels:
+            raise InputError(
+                f"this network may look at the whole picture, so it cannot be tiled, and takes at most "
+                f"{predictor.max_pixels:,} pixels. If it is local, give it a `receptive_field` attribute"
+            )
+
+    def __getitem__(self, region: tuple[slice, slice]) -> np.ndarray:
+        if self.predictor.radius is None:
+            return self._whole[region]
+        if self.predictor.radius == 0:
+            return per_colour(self._run_pixels, self.picture[region])
+        rows, columns = (range(*span.indices(size)) for span, size in zip(region, self.shape))
+        spectra = np.empty((len(rows), len(columns), self.shape[2]), np.float32)
+
+        def fill(tile: tuple[slice, ...]) -> None:
+            spectra[tile] = self._tile(rows[tile[0]], columns[tile[1]])
+
+        tiles = product(spans(len(rows), self.predictor.tile), spans(len(columns), self.predictor.tile))
+        self._each(fill, list(tiles), together=not self.ensemble)
+        return spectra
+
+    @cached_property
+    def _whole(self) -> np.ndarray:
+        return self._run_picture(self.picture[:, :])
+
+    def _tile(self, rows: range, columns: range) -> np.ndarray:
+        radius = self.predictor.radius or 0
+        top, left = max(0, rows.start - radius), max(0, columns.start - radius)
+        spectra = self._run_picture(self.picture[top : rows.stop + radius, left : columns.stop + radius])
+        return spectra[rows.start - top : rows.stop - top, columns.start - left : columns.stop - left]
+
+    def _run_picture(self, pixels: np.ndarray) -> np.ndarray:
+        batch = to_unit_range(pixels)[None]
+        return (
+            self_ensemble(lambda views: self._each(self._run, views), batch) if self.ensemble else self._run(batch)
+        )[0]
+
+    def _run_pixels(self, pixels: np.ndarray) -> np.ndarray:
+        spectra = np.empty((len(pixels), self.shape[2]), np.float32)
+
+        def fill(block: slice) -> None:
+            spectra[block] = self._run(to_unit_range(pixels[None, None, block]))[0, 0]
+
+        self._each(fill, spans(len(pixels), self.predictor.tile**2))
+        return spectra
+
+    def _run(self, batch: np.ndarray) -> np.ndarray:
+        spectra = self.predictor.run(batch)
+        return spectra if self.ceiling is None else np.minimum(spectra, self.ceiling)
+
+    def _each(self, function: Callable[[Any], Any], items: list[Any], together: bool = True) -> list[Any]:
+        if not together or min(len(items), self.predictor.workers) == 1:
+            return [function(item) for item in items]
+        with ThreadPoolExecutor(self.predictor.workers) as pool:
+            return list(pool.map(function, items))
+
+
+def per_colour(function: Callable[[np.ndarray], np.ndarray], picture: np.ndarray) -> np.ndarray:
+    """Apply a function of pixels × channels. An 8-bit photo repeats its colours, so each is computed once."""
+    pixels = picture.reshape(-1, picture.shape[2])
+    if pixels.dtype != np.uint8 or pixels.shape[1] != 3 or not _FEW_PIXELS < len(pixels) < 2**32:
+        return function(pixels).reshape(*picture.shape[:2], -1)
+    keys = (pixels[:, 0].astype(np.int32) << 16) | (pixels[:, 1].astype(np.int32) << 8) | pixels[:, 2]
+    ordered = np.sort((keys.astype(np.int64) << 32) | np.arange(len(keys)))  # Far quicker than an argsort.
+    places, is_first = ordered & 0xFFFFFFFF, np.diff(ordered >> 32, prepend=-1) > 0
+    colour_numbers = np.empty(len(keys), np.intp)
+    colour_numbers[places] = np.cumsum(is_first) - 1
+    return function(pixels[places[is_first]]).take(colour_numbers, axis=0).reshape(*picture.shape[:2], -1)

@@ -1,0 +1,1 @@
+"""Files: photos, cubes, measured spectra and camera curves."""

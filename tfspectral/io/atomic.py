@@ -1,0 +1,55 @@
+"""Outputs that appear whole or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tfspectral.errors import InputError
+
+STAGING_PREFIX = ".partial-"
+
+
+@contextmanager
+def staging_folder(parent: Path) -> Iterator[Path]:
+    """A scratch folder on `parent`'s disk, removed afterwards. A failed write is reported against `parent`."""
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=STAGING_PREFIX, dir=parent) as folder:
+            yield Path(folder)
+    except OSError as error:
+        raise InputError(f"cannot write in {parent}: {os.strerror(error.errno) if error.errno else error}") from error
+
+
+@contextmanager
+def staged(path: Path, durable: bool = False) -> Iterator[Path]:
+    """Yield a path to write. It, and any file written beside it, move into place on success.
+
+    `durable` also waits for the disk, so that the file survives a power cut.
+    """
+    with staging_folder(path.parent) as folder:
+        yield folder / path.name
+        for written in sorted(folder.iterdir(), key=lambda file: file.name == path.name):
+            if durable:
+                with written.open("rb+") as file:
+                    os.fsync(file.fileno())
+            written.replace(path.parent / written.name)
+
+
+def write_text(path: Path, text: str) -> None:
+    with staged(path, durable=True) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="")
+
+
+def require_room(folder: Path, size: int) -> None:
+    existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+    free = shutil.disk_usage(existing).free
+    if size > free:
+        raise InputError(f"{folder}: the output needs {size / 1e6:,.1f} MB, and the disk has {free / 1e6:,.1f} MB free")
+
+
+def require_distinct(output: Path, *inputs: Path) -> None:
+    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise InputError(f"{output} is an input, and would be overwritten: choose another --out")

@@ -1,0 +1,102 @@
+"""Delimited text as people and instruments save it: rows of cells, and the numbers in them."""
+
+import csv
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import charset_normalizer
+
+from tfspectral.errors import InputError
+
+MAX_BYTES = 256 * 2**20
+DELIMITERS = (";", "\t", "|", ",", " ")
+_NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+|\d{1,3}(?:[.,]\d{3})+(?:[.,]\d+)?)(?:[eE][+-]?\d+)?")
+_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_DIGIT_GROUPS = re.compile(r"(?<=\d)[ '’\u00a0\u202f](?=\d{3}(?!\d))")
+_GROUPED = re.compile(r"[+-]?\d{1,3}(?:[ '’\u00a0\u202f]\d{3})+(?:[.,]\d+)?")
+
+
+@dataclass
+class Row:
+    line: int
+    cells: list[str]
+
+
+def read_lines(path: Path) -> list[str]:
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"it is larger than the limit of {MAX_BYTES >> 20} MB for a text table")
+    text = charset_normalizer.from_bytes(
+        path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9
+    ).best()
+    if text is None:
+        raise InputError("it is not text: save it as CSV in UTF-8")
+    return str(text).replace("\0", "").lstrip("\ufeff").splitlines()
+
+
+def split_rows(lines: list[str], delimiter: str) -> list[Row]:
+    """The rows that hold anything, without trailing empty cells."""
+    rows = []
+    for number, line in enumerate(lines, 1):
+        if delimiter == " ":
+            cells = line.split()
+        else:
+            cells = (
+                next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+                if '"' in line
+                else line.split(delimiter)
+            )
+            cells = [cell.strip() for cell in cells]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            rows.append(Row(number, cells))
+    return rows
+
+
+def _bare(cell: str) -> str:
+    cell = cell.replace("−", "-").removeprefix("'").removesuffix("%").removesuffix("nm").strip()
+    return _DIGIT_GROUPS.sub("", cell) if _GROUPED.fullmatch(cell) else cell
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell) or _NUMBER.fullmatch(_bare(cell)))
+
+
+def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
+    """The table's decimal mark, from the first number that can be read only one way."""
+    unsure = None
+    for cell in map(_bare, cells):
+        marks = re.findall("[.,]", cell)
+        if not marks or not _NUMBER.fullmatch(cell):
+            continue
+        if _EITHER.fullmatch(cell):
+            unsure = unsure or cell
+        elif len(marks) > 1 and len(set(marks)) == 1:
+            return "," if marks[0] == "." else "."
+        else:
+            return marks[-1]
+    usual = "," if delimiter == ";" else "."
+    if unsure and usual not in unsure:
+        raise InputError(
+            f"{unsure} could hold a decimal mark or a thousands separator: save it with another number of decimals"
+        )
+    return usual
+
+
+def to_number(cell: str, mark: str) -> float:
+    bare = cell if cell[-1:].isdigit() and cell.isascii() and " " not in cell and "'" not in cell else _bare(cell)
+    if not _NUMBER.fullmatch(bare):
+        raise InputError(f"{cell!r} is not a number")
+    separator = "," if mark == "." else "."
+    if separator in bare:
+        if not re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(\{separator}\d{{3}})+(\{mark}\d*)?", bare):
+            raise InputError(f"{cell!r} has another decimal mark than the rest of the table")
+        bare = bare.replace(separator, "")
+    return float(bare.replace(",", "."))
+
+
+def as_text_cell(text: str, guard: str = "'") -> str:
+    """Keep a spreadsheet from running text as a formula."""
+    return guard + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) and not is_number(text) else text

@@ -1,0 +1,187 @@
+"""Gathers what `spots.csv` points at: each spot's spectrum and pixels, and each photo's light."""
+
+import hashlib
+import logging
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from tfspectral.camera import Camera
+from tfspectral.errors import InputError, naming
+from tfspectral.inference.exposure import FlatField, Lighting, Reference, Samples, common_reference
+from tfspectral.io.photos import Photo, read_photo
+from tfspectral.io.spectra import UNNAMED_UNITS, Spectrum, band_means, read_spectrum
+from tfspectral.io.spots import Spot, SpotTable, WhiteRegions, read_spots
+from tfspectral.strips import one_ahead
+
+MIN_SPOTS, MAX_SPOTS = 10, 10_000
+_DISC_PIXELS = 60_000  # Over all spots.
+_SAMPLED_PIXELS = 2**18
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class PhotoSamples:
+    """What is kept of a photo, so that only one is in memory at a time."""
+
+    path: Path
+    is_linear: bool
+    is_bounded: bool
+    lighting: Lighting
+    discs: list[Samples]
+    everywhere: Samples
+
+
+@dataclass
+class Measurements:
+    """Spots are grouped by photo. `photo_numbers` gives each spot's place in `photos`."""
+
+    spots: list[Spot]
+    spectra: np.ndarray
+    wavelengths: np.ndarray
+    units: str
+    photos: list[PhotoSamples]
+    has_flat: bool
+
+    def __post_init__(self) -> None:
+        discs = [disc for photo in self.photos for disc in photo.discs]
+        self.photo_numbers = np.repeat(np.arange(len(self.photos)), [len(photo.discs) for photo in self.photos])
+        self._discs, self._sizes = Samples.joined(discs), np.array([len(disc.pixels) for disc in discs])
+        is_bounded = np.array([photo.is_bounded for photo in self.photos])[self.photo_numbers]
+        self.clipped = is_bounded & np.array(
+            [((disc.pixels >= 1) | (disc.pixels <= 0)).any(-1).mean() > 0.2 for disc in discs]
+        )
+
+    def reference(self, camera: Camera) -> Reference:
+        return common_reference([photo.lighting for photo in self.photos], camera, self.has_flat)
+
+    def gains(self, camera: Camera) -> np.ndarray:
+        """Photos × channels: what brings each to the reference light."""
+        reference = self.reference(camera)
+        return np.array(
+            [photo.lighting.gain(camera, reference) * np.ones(self._discs.pixels.shape[1]) for photo in self.photos]
+        )
+
+    def linear_colours(self, camera: Camera) -> np.ndarray:
+        """Each disc's mean, corrected. A probe averages light, so the mean is taken after decoding."""
+        sums = np.add.reduceat(self._discs.linear(camera), np.cumsum(self._sizes) - self._sizes)
+        return sums / self._sizes[:, None] * self.gains(camera)[self.photo_numbers]
+
+    def digest(self) -> str:
+        parts = [
+            self.spectra,
+            self.wavelengths,
+            self._discs.pixels,
+            *(photo.everywhere.pixels for photo in self.photos),
+        ]
+        lights = repr([(photo.lighting, photo.everywhere.flat) for photo in self.photos]).encode()
+        return hashlib.sha256(b"".join(part.tobytes() for part in parts) + lights).hexdigest()[:16]
+
+
+def read_measurements(
+    path: Path,
+    wavelengths: np.ndarray,
+    column: str | None,
+    whites: WhiteRegions,
+    flat: FlatField | None,
+    encoding: str | None,
+) -> Measurements:
+    table = read_spots(path)
+    spots = [spot for spot in table.spots if spot.file or spot.samples is not None]
+    if len(spots) < len(table.spots):
+        logger.info("%d spots have no spectrum yet, and are left out.", len(table.spots) - len(spots))
+    by_photo: dict[Path, list[Spot]] = {}
+    for spot in spots:
+        by_photo.setdefault(spot.image.resolve(), []).append(spot)
+    spots = [spot for group in by_photo.values() for spot in group]
+    with naming(path):
+        if not MIN_SPOTS <= len(spots) <= MAX_SPOTS:
+            raise InputError(f"it has {len(spots)} measured spots, and fit takes from {MIN_SPOTS} to {MAX_SPOTS:,}")
+        spectra = [_spectrum(spot, table, wavelengths, column) for spot in spots]
+        units = _common_units(spots, spectra)
+        sample = partial(
+            _sample_photo, whites, flat, max(16, _DISC_PIXELS // len(spots)), _SAMPLED_PIXELS // len(by_photo)
+        )
+        groups = list(by_photo.values())
+        photos = [
+            sample(photo, group) for photo, group in zip(one_ahead(partial(_read_photo, encoding), groups), groups)
+        ]
+        for photo, group in zip(photos, groups):
+            if (photo.is_linear, photo.discs[0].pixels.shape[1]) != (
+                photos[0].is_linear,
+                photos[0].discs[0].pixels.shape[1],
+            ):
+                raise InputError(
+                    f"row {group[0].row}: {photo.path.name} and {photos[0].path.name} do not hold the same kind of pixel"
+                )
+    values = np.array([spectrum.values for spectrum in spectra], np.float32)
+    return Measurements(spots, values, wavelengths, units, photos, flat is not None)
+
+
+def _spectrum(spot: Spot, table: SpotTable, wavelengths: np.ndarray, column: str | None) -> Spectrum:
+    with naming(f"row {spot.row}"):
+        if spot.file:
+            spectrum = read_spectrum(spot.file, wavelengths, column)
+        else:
+            spectrum = Spectrum(
+                band_means(table.wavelengths, np.asarray(spot.samples), wavelengths),
+                "%" if spot.in_percent else UNNAMED_UNITS,
+            )
+        if not spectrum.values.mean() > 0 or np.abs(spectrum.values).max() > 1e30:
+            raise InputError("its spectrum is zero, negative or out of range")
+        return spectrum
+
+
+def _common_units(spots: list[Spot], spectra: list[Spectrum]) -> str:
+    named = Counter(spectrum.units for spectrum in spectra if spectrum.units != UNNAMED_UNITS)
+    usual = named.most_common(1)[0][0] if named else UNNAMED_UNITS
+    for spot, spectrum in zip(spots, spectra):
+        if spectrum.units not in (usual, UNNAMED_UNITS):
+            raise InputError(f"row {spot.row}: its spectrum is in {spectrum.units}, and the others are in {usual}")
+    return usual
+
+
+def _read_photo(encoding: str | None, spots: list[Spot]) -> Photo:
+    with naming(f"row {spots[0].row}"):
+        photo = read_photo(spots[0].image, encoding)
+        if photo.likely_encoding is None:
+            raise InputError(f"{spots[0].image} holds floats of unknown encoding: pass --encoding linear or srgb")
+        return photo
+
+
+def _sample_photo(
+    whites: WhiteRegions, flat: FlatField | None, most: int, count: int, photo: Photo, spots: list[Spot]
+) -> PhotoSamples:
+    path = spots[0].image
+    with naming(f"row {spots[0].row}: {path.name}"):
+        lighting = Lighting.of(photo, whites.region(path, photo.exposure is not None), flat)
+    discs = []
+    for spot in spots:
+        with naming(f"row {spot.row}: {path.name}"):
+            discs.append(Samples.of_disc(photo, spot.x, spot.y, spot.radius, flat, most))
+    rng = np.random.default_rng(0)
+    rows, columns = (rng.integers(side, size=max(256, count)) for side in photo.pixels.shape[:2])
+    everywhere = Samples.at(photo, rows, columns, flat)
+    return PhotoSamples(path, photo.is_linear, photo.pixels.dtype.kind == "u", lighting, discs, everywhere)
+
+
+def require_one_scale(path: Path, measurements: Measurements, camera: Camera) -> None:
+    """A spectrum in percent among fractions is about 100 times too bright for its pixels."""
+    brightness = np.maximum(measurements.linear_colours(camera).mean(1), 2e-3)
+    visible = (measurements.wavelengths >= 400) & (measurements.wavelengths <= 700)
+    ratios = np.log10(
+        np.maximum(measurements.spectra[:, visible if visible.any() else slice(None)].mean(1), 1e-30) / brightness
+    )
+    offsets = ratios - np.sort(ratios)[len(ratios) // 2]
+    odd = sorted(np.flatnonzero(np.abs(offsets) > 1.4), key=lambda index: measurements.spots[index].row)
+    if odd:
+        rows = ", ".join(f"row {measurements.spots[index].row}" for index in odd[:8]) + (
+            " and more" if len(odd) > 8 else ""
+        )
+        size = f"{10 ** abs(offsets[odd[0]]):.0f} times too {'large' if offsets[odd[0]] > 0 else 'small'}"
+        raise InputError(
+            f"{path}: {rows}: the spectrum is about {size} for its pixels. Are percent and fraction mixed?"
+        )

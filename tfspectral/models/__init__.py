@@ -1,0 +1,1 @@
+"""Networks, classical baselines, and the saved model that wraps one."""

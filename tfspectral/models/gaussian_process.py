@@ -1,0 +1,97 @@
+"""Spreads a few measured spectra over all colours with a Gaussian process.
+
+The mean is linear in the colour, and the kernel is Matérn 3/2 on chromaticity and log brightness. Spectra are
+divided by brightness first. The kernel's settings are chosen by leave-one-out error.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import scipy.linalg
+from threadpoolctl import threadpool_limits
+
+from tfspectral.models.features import chromaticity_and_brightness, colour_position
+
+MAX_CENTRES = 1000  # More spectra than this all count in the fit, but through this many kernels.
+TUNING_SPECTRA = 400
+_LINEAR_VARIANCE = 10.0
+_BLOCK_VALUES = 2**17
+
+
+@dataclass(frozen=True)
+class Kernel:
+    brightness_weight: float = 0.03
+    length: float = 0.3
+    noise: float = 0.1
+
+    def positions(self, linear: np.ndarray) -> np.ndarray:
+        return colour_position(linear, self.brightness_weight) * (3**0.5 / self.length)
+
+    def matrix(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        matern = _matern(self.positions(first), self.positions(second))
+        return matern + _LINEAR_VARIANCE * _per_brightness(first, first) @ _per_brightness(second, second).T
+
+
+def _matern(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """In place, because this is where labelling spends its time."""
+    left = np.column_stack([first, np.square(first).sum(1), np.ones(len(first), first.dtype)])
+    right = np.column_stack([-2 * second, np.ones(len(second), second.dtype), np.square(second).sum(1)])
+    distance = left @ right.T
+    np.sqrt(np.abs(distance, out=distance), out=distance)
+    decay = np.exp(distance)
+    distance += 1
+    return np.divide(distance, decay, out=distance)
+
+
+def _per_brightness(values: np.ndarray, linear: np.ndarray) -> np.ndarray:
+    return values / chromaticity_and_brightness(linear)[1]
+
+
+def tune_kernel(linear: np.ndarray, spectra: np.ndarray) -> Kernel:
+    """The settings with the least leave-one-out error, relative and absolute together."""
+    chosen = np.random.default_rng(0).permutation(len(linear))[:TUNING_SPECTRA]
+    linear, spectra = linear[chosen].astype(np.float64), spectra[chosen].astype(np.float64)
+    brightness = chromaticity_and_brightness(linear)[1]
+    level = max(np.abs(spectra).mean(), 1e-30)
+    errors = {}
+    for weight, length in product((0.01, 0.03, 0.1), (0.1, 0.3, 1.0)):
+        eigenvalues, vectors = np.linalg.eigh(Kernel(weight, length).matrix(linear, linear))
+        rotated = vectors.T @ (spectra / brightness)
+        for noise in (1e-3, 1e-2, 0.1, 0.3, 1.0):
+            inverse = 1 / (eigenvalues + noise)
+            left_out = vectors @ (rotated * inverse[:, None]) / (vectors**2 @ inverse)[:, None] * brightness
+            relative = np.abs(left_out) / (
+                np.abs(spectra) + 0.1 * np.abs(spectra).mean(1, keepdims=True) + 1e-3 * level
+            )
+            errors[Kernel(weight, length, noise)] = relative.mean() + 3 * np.sqrt((left_out**2).mean(1)).mean() / level
+    return min(errors, key=errors.__getitem__)
+
+
+class GaussianProcess:
+    """Maps linear colours (... × channels) to spectra, never negative."""
+
+    def __init__(self, linear: np.ndarray, spectra: np.ndarray, kernel: Kernel | None = None) -> None:
+        self.kernel = kernel = kernel or tune_kernel(linear, spectra)
+        linear = linear.astype(np.float64)
+        targets = _per_brightness(spectra, linear)
+        centres = linear[np.random.default_rng(0).permutation(len(linear))[:MAX_CENTRES]]
+        prior = kernel.matrix(centres, centres) + 1e-6 * np.eye(len(centres))
+        whitening = scipy.linalg.solve_triangular(np.linalg.cholesky(prior), np.eye(len(centres)), lower=True)
+        design = kernel.matrix(linear, centres) @ whitening.T
+        gram = design.T @ design + kernel.noise * np.eye(len(centres))
+        weights = whitening.T @ scipy.linalg.cho_solve(scipy.linalg.cho_factor(gram), design.T @ targets)
+        self._origin = kernel.positions(centres).mean(0)
+        self._centres = (kernel.positions(centres) - self._origin).astype(np.float32)
+        self._weights = weights.astype(np.float32)
+        self._linear = (_LINEAR_VARIANCE * _per_brightness(centres, centres).T @ weights).astype(np.float32)
+
+    def __call__(self, linear: np.ndarray) -> np.ndarray:
+        colours = linear.reshape(-1, linear.shape[-1]).astype(np.float32)
+        positions = (self.kernel.positions(colours) - self._origin).astype(np.float32)
+        blocks = np.array_split(positions, 1 + len(positions) * len(self._centres) // _BLOCK_VALUES)
+        with threadpool_limits(1) if len(blocks) > 64 else threadpool_limits(None), ThreadPoolExecutor() as pool:
+            shapes = np.concatenate(list(pool.map(lambda block: _matern(block, self._centres) @ self._weights, blocks)))
+        spectra = shapes * chromaticity_and_brightness(colours)[1] + colours @ self._linear
+        return np.maximum(spectra, 0).reshape(*linear.shape[:-1], -1)

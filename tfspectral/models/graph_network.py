@@ -1,0 +1,89 @@
+"""Keeps a user's own layers as a graph of plain arithmetic, so that a model reloads without running their code."""
+
+import base64
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfspectral.errors import InputError
+
+# Nothing here reads or writes a file, a socket or Python.
+_ARITHMETIC = """
+Abs Add AddN AddV2 All Any ArgMax ArgMin Assert Atan Atan2 AvgPool BatchMatMul BatchMatMulV2 BatchMatMulV3 BatchToSpaceND
+BiasAdd BroadcastArgs BroadcastTo Cast Ceil ClipByValue ComplexAbs Complex ConcatV2 Conj Const Conv2D Conv2DBackpropInput
+Conv3D Cos Cumsum DepthToSpace DepthwiseConv2dNative DivNoNan Einsum Elu EnsureShape Equal Erf Erfc Exp ExpandDims Expm1
+ExtractImagePatches FFT FFT2D Fill Floor FloorDiv FloorMod FusedBatchNormV3 GatherNd GatherV2 Greater GreaterEqual IFFT IFFT2D
+IRFFT IRFFT2D Identity IdentityN Imag LeakyRelu Less LessEqual Log Log1p LogSoftmax LogicalAnd LogicalNot LogicalOr MatMul Max
+MaxPool Maximum Mean Min Minimum MirrorPad Mul Neg NoOp NotEqual OneHot OnesLike Pack Pad PadV2 Placeholder Pow Prod RFFT
+RFFT2D Range Rank Real RealDiv Reciprocal Relu Relu6 Reshape ResizeBicubic ResizeBilinear ResizeNearestNeighbor ReverseV2 Roll
+Round Rsqrt ScaleAndTranslate Select SelectV2 Selu Shape Sigmoid Sign Sin Size Slice Softmax Softplus Softsign SpaceToBatchND
+SpaceToDepth Split SplitV Sqrt Square SquaredDifference Squeeze StatelessIf StopGradient StridedSlice Sub Sum Tan Tanh Tile
+TopKV2 Transpose Unpack ZerosLike If PartitionedCall
+"""
+
+
+@keras.saving.register_keras_serializable("tfspectral")
+class GraphNetwork(keras.Model):
+    """A TensorFlow graph of a picture and the weights. The weights stay variables, so it can be fine-tuned."""
+
+    def __init__(self, graph: str, weights: list[dict[str, Any]], bands: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        definition = tf.compat.v1.GraphDef.FromString(base64.b64decode(graph))
+        nodes = [*definition.node, *(node for function in definition.library.function for node in function.node_def)]
+        if others := sorted({node.op for node in nodes} - set(_ARITHMETIC.split())):
+            raise InputError(f"the network uses {', '.join(others)}: a saved model may hold only plain arithmetic")
+        self._settings = {"graph": graph, "weights": weights, "bands": bands}
+        self.arguments = [self.add_weight(initializer="zeros", **weight) for weight in weights]
+        used = {node.name for node in definition.node}
+
+        @tf.function
+        def run(*inputs: Any) -> Any:
+            feeds = {f"argument_{i}:0": value for i, value in enumerate(inputs) if f"argument_{i}" in used}
+            output = tf.graph_util.import_graph_def(definition, feeds, ["result:0"])[0]
+            return tf.ensure_shape(output, (None, None, None, bands))
+
+        self._run = lambda *inputs: run(*inputs)
+        self.built = True
+
+    def call(self, picture: Any) -> Any:
+        return self._run(picture, *map(tf.convert_to_tensor, self.arguments))
+
+    def get_config(self) -> dict[str, Any]:
+        return {"name": self.name, **self._settings}
+
+
+def needs_own_code(network: keras.Model) -> bool:
+    """Whether rebuilding the network would take a class or function from outside Keras and this package."""
+
+    def is_foreign(item: Any) -> bool:
+        if isinstance(item, dict):
+            package = (item.get("module") or "").split(".")[0] if "class_name" in item else "keras"
+            if item.get("class_name") in ("Lambda", "__lambda__"):
+                return True
+            if package not in ("keras", "tfspectral") and not item["class_name"].startswith("__"):
+                return True
+        children = item.values() if isinstance(item, dict) else item if isinstance(item, list | tuple) else ()
+        return any(map(is_foreign, children))
+
+    layers = network._flatten_layers()
+    if any(type(layer).__module__.split(".")[0] not in ("keras", "tfspectral") for layer in layers):
+        return True
+    return any(isinstance(layer, keras.layers.Lambda) for layer in layers) or is_foreign(network.get_config())
+
+
+def as_graph_network(network: keras.Model, channels: int, bands: int) -> GraphNetwork:
+    weights = network.weights
+
+    def pure(picture: Any, *values: Any) -> Any:
+        with keras.StatelessScope(list(zip(weights, values))):
+            return tf.identity(network(picture, training=False), name="result")
+
+    shapes = [((None, None, None, channels), "float32"), *((weight.shape, weight.dtype) for weight in weights)]
+    specs = [tf.TensorSpec(shape, dtype, name=f"argument_{index}") for index, (shape, dtype) in enumerate(shapes)]
+    graph = tf.function(pure).get_concrete_function(*specs).graph.as_graph_def().SerializeToString()
+    described = [{"shape": list(w.shape), "dtype": w.dtype, "trainable": w.trainable} for w in weights]
+    converted = GraphNetwork(base64.b64encode(graph).decode(), described, bands, name=network.name)
+    for argument, weight in zip(converted.arguments, weights):
+        argument.assign(weight.numpy())
+    return converted

@@ -1,0 +1,35 @@
+"""Small pieces that the networks share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+
+class PixelLayer(keras.Layer):
+    """A layer whose output at a pixel depends on that pixel alone."""
+
+    receptive_field = 1
+
+
+@keras.saving.register_keras_serializable("tfspectral")
+class ChannelPReLU(PixelLayer):
+    """PReLU with one slope for each channel, starting at 0. It makes fewer passes over memory than Keras's."""
+
+    def build(self, shape: tuple[Any, ...]) -> None:
+        self.slope = self.add_weight(name="slope", shape=(shape[-1],), initializer="zeros")
+
+    def call(self, features: Any) -> Any:
+        positive = ops.relu(features)
+        return positive + self.slope * (features - positive)
+
+    def compute_output_shape(self, shape: tuple[Any, ...]) -> tuple[Any, ...]:
+        return shape
+
+
+def as_network(layers: Sequence[keras.Layer], channels: int, name: str) -> keras.Model:
+    picture = features = keras.Input((None, None, channels))
+    for layer in layers:
+        features = layer(features)
+    return keras.Model(picture, features, name=name)

@@ -1,0 +1,121 @@
+"""The saved model: a network with its camera, wavelengths and history."""
+
+import hashlib
+import json
+from dataclasses import asdict
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from tfspectral.camera import Camera
+from tfspectral.models.geometry import Geometry, measure_geometry
+
+FORMAT_VERSION = 1
+
+
+@keras.saving.register_keras_serializable("tfspectral")
+class SpectralModel(keras.Model):
+    """Maps pictures (batch × height × width × channels, floats in the camera's encoding) to cubes of the same size.
+
+    Attributes:
+        network: the Keras network. It works on the 0–1 scale.
+        camera: maps the output, in `units`, to pixels.
+        scale: the value in `units` that the network calls 1.
+        whitening: if set, the network takes linear colours times this matrix, and otherwise the picture itself.
+        record: plain data: training data, settings, and any calibration of exposure and uncertainty.
+    """
+
+    def __init__(
+        self,
+        network: keras.Model,
+        camera: Camera,
+        units: str = "relative",
+        scale: float = 1.0,
+        whitening: Any = None,
+        geometry: Geometry | None = None,
+        record: dict[str, Any] | None = None,
+        name: str = "spectral_model",
+    ) -> None:
+        super().__init__(name=name)
+        self.network, self.camera, self.units, self.scale = network, camera, units, float(scale)
+        self.whitening = None if whitening is None else np.array(whitening, np.float32)
+        self.geometry = geometry or measure_geometry(network, camera.channels, len(camera.wavelengths))
+        self.record = record or {}
+        self.supports_jit = False
+        self.built = True
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """A copy: assign to change it. It is held as text, since Keras would walk a dict looking for layers."""
+        return json.loads(self._record)
+
+    @record.setter
+    def record(self, record: dict[str, Any]) -> None:
+        self._record = json.dumps(record)
+
+    @property
+    def wavelengths(self) -> np.ndarray:
+        return self.camera.wavelengths
+
+    @property
+    def identity(self) -> str:
+        """The network's name and a digest of its weights."""
+        digest = hashlib.sha256(b"".join(weight.tobytes() for weight in self.network.get_weights()))
+        return f"tfspectral {self.network.name} {digest.hexdigest()[:12]}"
+
+    def network_input(self, picture: Any) -> Any:
+        return picture if self.whitening is None else ops.matmul(self.camera.decode(picture, ops), self.whitening)
+
+    def unpadded(self, picture: Any, training: bool = False) -> Any:
+        """The network's own output: smaller by the margin, on the 0–1 scale, and possibly negative."""
+        return ops.cast(self.network(self.network_input(picture), training=training), "float32")
+
+    def padded(self, picture: Any) -> Any:
+        """Repeat the edge pixels, which works from 1 × 1 up."""
+        margin, multiple = self.geometry.margin, self.geometry.multiple
+        for axis in (1, 2) if margin or multiple > 1 else ():
+            size = ops.shape(picture)[axis]
+            index = ops.arange(size + 2 * margin + -(size + 2 * margin) % multiple, dtype="int32") - margin
+            picture = ops.take(picture, ops.clip(index, 0, size - 1), axis=axis)
+        return picture
+
+    def in_units(self, spectra: Any) -> Any:
+        return ops.relu(spectra if self.scale == 1 else spectra * self.scale)
+
+    def call(self, picture: Any) -> Any:
+        spectra = self.unpadded(self.padded(picture))
+        if self.geometry.multiple > 1:
+            spectra = spectra[:, : ops.shape(picture)[1], : ops.shape(picture)[2]]
+        return self.in_units(spectra)
+
+    def compute_output_shape(self, shape: tuple[Any, ...]) -> tuple[Any, ...]:
+        return (*shape[:-1], len(self.wavelengths))
+
+    def with_network(self, network: keras.Model) -> "SpectralModel":
+        return SpectralModel(network, self.camera, self.units, self.scale, self.whitening, self.geometry, self.record)
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "network": keras.saving.serialize_keras_object(self.network),
+            "camera": self.camera.to_config(),
+            "units": self.units,
+            "scale": self.scale,
+            "whitening": None if self.whitening is None else self.whitening.tolist(),
+            "geometry": asdict(self.geometry),
+            "record": self._record,
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "SpectralModel":
+        return cls(
+            keras.saving.deserialize_keras_object(config["network"]),
+            Camera.from_config(config["camera"]),
+            config["units"],
+            config["scale"],
+            config["whitening"],
+            Geometry(**config["geometry"]),
+            json.loads(config["record"]),
+        )

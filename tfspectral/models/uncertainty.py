@@ -1,0 +1,78 @@
+"""90% intervals, calibrated on the errors at spectra that the predictor had not seen."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.spatial import KDTree
+
+from tfspectral.camera import Camera
+from tfspectral.models.features import chromaticity_and_brightness, colour_position
+
+COVERAGE = 0.9
+MIN_ERRORS = 10
+_NEAR = 0.03  # Closer than this to a measured colour, the error no longer falls.
+_PRIOR_GROWTH, _PRIOR_STRENGTH = 0.4, 5.0
+
+
+@dataclass
+class Uncertainty:
+    """Half-width = the band's factor × the size of the estimate × (distance to a known colour) ** growth.
+
+    To that is added, in quadrature, what rounding the pixel to 8 bits can do to its brightness.
+    """
+
+    known_colours: list[list[float]]
+    band_factors: list[float]
+    growth: float
+    floor: float
+    far: float
+
+    @classmethod
+    def calibrate(
+        cls, known: np.ndarray, distances: np.ndarray, predictions: np.ndarray, truth: np.ndarray
+    ) -> "Uncertainty":
+        """`known` are linear colours. `distances` run from each held-out spectrum to what its predictor knew."""
+        floor = 0.01 * float(np.abs(truth).mean()) + 1e-30
+        errors = np.abs(predictions - truth) / _size(predictions, floor)
+        remoteness, log_errors = np.log(distances + _NEAR), np.log(errors.mean(1) + 1e-4)
+        centred = remoteness - remoteness.mean()
+        growth = (centred @ log_errors + _PRIOR_STRENGTH * _PRIOR_GROWTH) / (centred @ centred + _PRIOR_STRENGTH)
+        growth = float(np.clip(growth, 0, 1))
+        errors = errors / (distances[:, None] + _NEAR) ** growth
+        shape = gaussian_filter1d(np.quantile(errors, 0.8, axis=0), 1.0, mode="nearest") + 1e-6
+        factors = shape * np.quantile(errors / shape, COVERAGE)
+        far = max(2 * _NEAR, 1.5 * float(np.quantile(distances, 0.9)))
+        return cls(np.round(known.astype(float), 6).tolist(), factors.tolist(), growth, floor, far)
+
+    def to_config(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(colour_position(np.array(self.known_colours)))
+
+    def distance(self, picture: np.ndarray, camera: Camera) -> np.ndarray:
+        """From each pixel's colour to the nearest known one. Past `far`, it is unlike anything measured."""
+        return self._tree.query(colour_position(camera.decode(picture)), workers=-1)[0].astype(np.float32)
+
+    def half_width(self, picture: np.ndarray, spectra: np.ndarray, distance: np.ndarray, camera: Camera) -> np.ndarray:
+        """`distance` has a last axis of length 1."""
+        linear = camera.decode(picture)
+        size = _size(spectra, self.floor)
+        relative = np.array(self.band_factors, np.float32) * (distance + _NEAR) ** self.growth
+        if camera.is_linear:
+            return size * relative
+        rounding = (camera.decode(picture + np.float32(0.5 / 255)) - linear).mean(-1, keepdims=True)
+        return size * np.hypot(relative, rounding / chromaticity_and_brightness(linear)[1])
+
+
+def distances_to(known: np.ndarray, linear: np.ndarray) -> np.ndarray:
+    """From each linear colour to the nearest known one."""
+    return KDTree(colour_position(known)).query(colour_position(linear))[0]
+
+
+def _size(spectra: np.ndarray, floor: float) -> np.ndarray:
+    return 0.5 * (spectra + spectra.mean(-1, keepdims=True)) + floor

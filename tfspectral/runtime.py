@@ -1,0 +1,24 @@
+"""Keeps TensorFlow quiet and off the network."""
+
+import importlib
+import os
+import sys
+
+
+def configure_environment() -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("NO_GCE_CHECK", "true")  # No search for a cloud metadata server.
+
+
+def load_tensorflow() -> None:
+    """Import TensorFlow without the notices that it prints before it reads its log level."""
+    if "tensorflow" in sys.modules or os.environ.get("KERAS_BACKEND", "tensorflow") != "tensorflow":
+        return
+    stderr = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+            importlib.import_module("tensorflow").get_logger().setLevel("ERROR")
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)

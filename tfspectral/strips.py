@@ -1,0 +1,46 @@
+"""Walks a raster in strips, so that memory does not grow with the picture."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+from tfspectral.cube import Raster
+
+STRIP_VALUES = 2**25
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def one_ahead(compute: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map`, with the next result computed in a thread while the caller uses this one."""
+    with ThreadPoolExecutor(1) as pool:
+        pending = None
+        for item in items:
+            previous, pending = pending, pool.submit(compute, item)
+            if previous:
+                yield previous.result()
+        if pending:
+            yield pending.result()
+
+
+def spans(length: int, longest: int) -> list[slice]:
+    """The fewest near-equal slices of at most `longest` that cover `length`."""
+    size = -(-length // -(-length // longest))
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def strips(raster: Raster, axis: int = 0) -> Iterator[tuple[slice, np.ndarray]]:
+    """Blocks of whole rows (axis 0) or whole columns (axis 1), each with its place."""
+    across = slice(0, raster.shape[1 - axis])
+    thickness = max(1, STRIP_VALUES // (across.stop * raster.shape[2]))
+
+    def block(span: slice) -> tuple[slice, np.ndarray]:
+        return span, np.asarray(raster[(across, span) if axis else (span, across)], np.float32)
+
+    return one_ahead(block, spans(raster.shape[axis], thickness))
+
+
+def map_strips(raster: Raster, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    return np.concatenate([function(block) for _, block in strips(raster)])

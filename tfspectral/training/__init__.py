@@ -1,0 +1,1 @@
+"""Regimes, recipes, pixel labels and the run."""
