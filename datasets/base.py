@@ -68,6 +68,10 @@ class SpectralBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
         kwargs["config"] = tfds.core.BuilderConfig(name=f"source_{self.fingerprint}", version=self.VERSION)
         super().__init__(data_dir=data_dir, **kwargs)
 
+    def _create_builder_config(self, builder_config: Any, version: Any) -> Any:
+        """TFDS would warn that it does not know this source's configuration."""
+        return builder_config
+
     def locate(self, source: str | Path | None, data_dir: Path) -> Path | None:
         if source is not None:
             if not Path(source).expanduser().exists():

@@ -45,6 +45,10 @@ class Camera:
         return self.transfer == "linear"
 
     @property
+    def is_fitted(self) -> bool:
+        return self.name == "fitted"
+
+    @property
     def encoding(self) -> str:
         """The kind of pixel that the camera gives: "linear", or "srgb" for any display encoding."""
         return "linear" if self.is_linear else "srgb"

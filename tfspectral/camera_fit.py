@@ -11,6 +11,8 @@ from tfspectral.camera import TONE_KNOTS, Camera
 from tfspectral.errors import InputError
 
 MAX_SAMPLES = 2000
+_BASE_TRANSFERS = ("srgb", "2.2", "1.0")
+_GAIN_ROUNDS = 30
 _TONE_TERMS = 4
 _TONE_PRIOR = 0.3  # Standard deviation of each term of the contrast curve's log slope.
 _CURVE_WIDTH_NM = 25
@@ -70,7 +72,7 @@ def fit_camera(
     flat = np.zeros(_TONE_TERMS)
     if transfer:
         return trial(transfer, flat)
-    plain = min((trial(base, flat) for base in ("srgb", "2.2", "1.0")), key=lambda fit: fit.cost)
+    plain = min((trial(base, flat) for base in _BASE_TRANSFERS), key=lambda fit: fit.cost)
     base = plain.camera.transfer
     found = minimize(lambda terms: trial(base, terms).cost, flat, method="BFGS", options={"eps": 1e-3, "maxiter": 25})
     return trial(base, found.x) if found.fun < plain.cost - 3 * _TONE_TERMS else plain
@@ -86,21 +88,32 @@ def fit_to_pictures(
 ) -> Camera:
     """Like `fit_camera`, with a gain for each picture. `pictures` numbers the picture that each pixel is from."""
     usable = is_unclipped(colours, transfer == "linear")
-    gains = np.ones(len(colours))
-    fit = fit_camera(lambda camera: camera.decode(colours), spectra, wavelengths, usable, transfer, curves)
-    if len(colours) < 4 * len(np.unique(pictures)):  # Too few pixels in each picture to tell its gain.
-        return replace(fit.camera, exposed_per_picture=bool(_log_gains(fit, spectra)[usable].std() > 0.1))
-    for _ in range(5):
-        offsets = _log_gains(fit, spectra * gains[:, None])
-        for picture in np.unique(pictures[usable]):
-            gains[pictures == picture] *= np.exp(np.median(offsets[usable & (pictures == picture)]))
-        gains /= np.exp(np.median(np.log(gains)))
-        if np.log(gains).std() < _FIXED_EXPOSURE:
-            return fit.camera
-        fit = fit_camera(
+    numbers = np.unique(pictures[usable])
+
+    def fitted(gains: np.ndarray, transfer: str | None) -> CameraFit:
+        return fit_camera(
             lambda camera: camera.decode(colours), spectra * gains[:, None], wavelengths, usable, transfer, curves
         )
-    return replace(fit.camera, exposed_per_picture=True)
+
+    def gains_under(base: str) -> np.ndarray:
+        """Curves and gains are fitted in turn. Each can mimic the other, so it takes many rounds."""
+        logs = np.zeros(len(colours))
+        for _ in range(_GAIN_ROUNDS):
+            offsets = _log_gains(fitted(np.exp(logs), base), spectra * np.exp(logs)[:, None])
+            for number in numbers:
+                logs[pictures == number] += 1.5 * np.median(offsets[usable & (pictures == number)])
+            logs -= np.median(logs)
+        return np.exp(logs)
+
+    plain = fitted(np.ones(len(colours)), transfer)
+    if usable.sum() < 4 * len(numbers):  # Too few pixels in each picture to tell its gain.
+        return replace(plain.camera, exposed_per_picture=bool(_log_gains(plain, spectra)[usable].std() > 0.1))
+    trials = [(base, gains_under(base)) for base in ([transfer] if transfer else _BASE_TRANSFERS)]
+    gains = min(trials, key=lambda trial: fitted(trial[1], trial[0]).cost)[1]
+    exposed = fitted(gains, transfer)
+    if np.log(gains).std() < _FIXED_EXPOSURE or exposed.misfit > 0.8 * plain.misfit:
+        return plain.camera
+    return replace(exposed.camera, exposed_per_picture=True)
 
 
 def is_unclipped(colours: np.ndarray, is_linear: bool) -> np.ndarray:

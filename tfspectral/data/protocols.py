@@ -178,7 +178,8 @@ def _simonetto2019(dataset: Dataset, fold: int) -> Parts:
         return _in_proportion(prepared, THESIS_HARVARD_SPLIT)
     if dataset.name == "icvl":
         scenes = _listed(dataset, "can2018-icvl-fold0") + _listed(dataset, "can2018-icvl-fold1")
-        return _in_proportion(scenes, THESIS_ICVL_SPLITS[fold])
+        counts = THESIS_ICVL_SPLITS[fold]
+        return _in_proportion(shuffled(scenes)[: sum(counts)], counts)
     if _in(dataset, "test") or _in(dataset, "validation"):
         return _own_split(dataset, fold)
     return _in_proportion(_in(dataset, "train"), THESIS_ICVL_SPLITS[fold])

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from tfspectral import metrics
 from tfspectral.cube import describe_bands, resampling_matrix, same_bands
@@ -93,7 +94,7 @@ def score_scenes(
 ) -> dict[str, Any]:
     """`predict` gives a whole scene, or one with the protocol's border already dropped."""
     scores = {}
-    with progress("scoring", len(scenes)) as update, ThreadPoolExecutor(2) as pool:
+    with progress("scoring", len(scenes)) as update, threadpool_limits(1, "blas"), ThreadPoolExecutor(2) as pool:
         for scene, prediction in zip(scenes, one_ahead(predict, scenes)):
             inner = tuple(slice(protocol.border, side - protocol.border) for side in scene.size)
             prediction, truth = (

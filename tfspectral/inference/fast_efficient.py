@@ -89,7 +89,7 @@ def _replay(network: keras.Model, picture: Any) -> Any:
 
 
 def fast_efficient(model: SpectralModel) -> Callable[[np.ndarray], np.ndarray] | None:
-    """A function equal to calling the model, or None if its network is not the efficient CNN."""
+    """A function equal to the model without its padding, or None if its network is not the efficient CNN."""
     layers = model.network.layers
     known = all(isinstance(layer, (keras.layers.InputLayer, keras.layers.Conv2D, *_ELEMENTWISE)) for layer in layers)
     last = next((layer for layer in layers if layer.name == "conv8"), None)
@@ -101,8 +101,8 @@ def fast_efficient(model: SpectralModel) -> Callable[[np.ndarray], np.ndarray] |
         return model.in_units(_replay(model.network, model.network_input(batch)))
 
     def run(batch: np.ndarray) -> np.ndarray:
-        margin, size = model.geometry.margin, batch.shape[1:3]
-        padding = [(0, 0), *((margin, margin + -side % _SIZE_STEP) for side in size), (0, 0)]
-        return np.asarray(memoryview(predict(np.pad(batch, padding, "edge"))))[:, : size[0], : size[1]]
+        height, width = (side - 2 * model.geometry.margin for side in batch.shape[1:3])
+        padding = [(0, 0), (0, -height % _SIZE_STEP), (0, -width % _SIZE_STEP), (0, 0)]
+        return np.asarray(memoryview(predict(np.pad(batch, padding, "edge"))))[:, :height, :width]
 
     return run

@@ -9,32 +9,30 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfspectral.inference.fast_compact import fast_compact
 from tfspectral.inference.fast_efficient import fast_efficient
 from tfspectral.inference.predictor import Predictor
 from tfspectral.models.regression import LookupTable
 from tfspectral.models.spectral_model import SpectralModel
 from tfspectral.models.storage import portable
 
-PIXEL_TILE = 128  # A per-pixel network's features then stay in the processor's cache.
-_TILES = {"efficient": 256, "hscnn_r": 768}
+TILE, PIXEL_TILE = 512, 181
+_TILES_PER_RADIUS = 30  # The halo is then about a seventh of the work.
+_LONGEST_TILE = 1024
 
 
 def local_predictor(model: SpectralModel, devices: list[str] | None = None) -> Predictor:
-    """Kept on the model, so that its traced graphs serve later calls, until its weights change."""
-    identity = model.identity
-    kept = model.__dict__.get("_kept_runner")
-    if kept is None or kept[:2] != (identity, devices):
+    """How to run the model is kept on it, so that its traced graphs serve later calls until its weights change."""
+    key = model.identity, devices
+    kept = model.__dict__.get("_how_to_run")
+    if kept is None or kept[0] != key:
         names = devices or [device.name for device in tf.config.list_logical_devices("GPU")]
-        kept = model.__dict__["_kept_runner"] = (
-            identity,
-            devices,
-            _on_devices(model, names) if names else _on_cpu(model),
-            len(names),
-        )
+        kept = model.__dict__["_how_to_run"] = key, _on_devices(model, names) if names else _on_cpu(model)
     radius = model.geometry.radius
-    tile = PIXEL_TILE if radius == 0 and not kept[3] else max(_TILES.get(model.network.name, 512), 4 * (radius or 0))
-    workers = kept[3] or (min(4, os.cpu_count() or 1) if radius == 0 else 1)
-    return Predictor(kept[2], model.camera, radius, model.units, identity, model.record, tile, workers=workers)
+    tile = {"tile": min(_LONGEST_TILE, max(TILE, _TILES_PER_RADIUS * (radius or 0)))}
+    return Predictor(
+        camera=model.camera, radius=radius, units=model.units, identity=key[0], record=model.record, **tile | kept[1]
+    )
 
 
 def _traced(function: Callable[[Any], Any], channels: int) -> Callable[[np.ndarray], np.ndarray]:
@@ -42,13 +40,18 @@ def _traced(function: Callable[[Any], Any], channels: int) -> Callable[[np.ndarr
     return lambda batch: np.asarray(memoryview(graph(tf.constant(batch))))
 
 
-def _on_cpu(model: SpectralModel) -> Callable[[np.ndarray], np.ndarray]:
+def _on_cpu(model: SpectralModel) -> dict[str, Any]:
     if model.network.name == "lookup":
-        return LookupTable(*model.network.get_weights())
-    return fast_efficient(model) or _traced(model, model.camera.channels)
+        return {"run": LookupTable(*model.network.get_weights())}
+    if run := fast_efficient(model):
+        return {"run": run, "crops": True}
+    run = fast_compact(model) or _traced(model, model.camera.channels)
+    if model.geometry.radius == 0:  # Small blocks stay in the processor's cache.
+        return {"run": run, "tile": PIXEL_TILE, "workers": min(4, os.cpu_count() or 1)}
+    return {"run": run}
 
 
-def _on_devices(model: SpectralModel, names: list[str]) -> Callable[[np.ndarray], np.ndarray]:
+def _on_devices(model: SpectralModel, names: list[str]) -> dict[str, Any]:
     """One copy of the model on each device. A call takes whichever is free."""
     model = portable(model)
     free: queue.SimpleQueue[tuple[str, Callable[[np.ndarray], np.ndarray]]] = queue.SimpleQueue()
@@ -66,4 +69,4 @@ def _on_devices(model: SpectralModel, names: list[str]) -> Callable[[np.ndarray]
         finally:
             free.put((name, function))
 
-    return run
+    return {"run": run, "workers": len(names)}

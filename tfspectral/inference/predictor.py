@@ -21,6 +21,7 @@ class Predictor:
         tile: the longest side of a tile, without the `radius` around it.
         max_pixels: the largest picture that `run` may be given whole.
         workers: how many calls of `run` are worth making at once.
+        crops: `run` does not pad, and so drops `radius` pixels at each edge.
     """
 
     run: Callable[[np.ndarray], np.ndarray]
@@ -32,6 +33,7 @@ class Predictor:
     tile: int = 512
     max_pixels: int = 2**22
     workers: int = 1
+    crops: bool = False
 
     @property
     def labels(self) -> Labels:

@@ -38,6 +38,8 @@ class Prediction:
         if self.predictor.radius == 0:
             return per_colour(self._run_pixels, self.picture[region])
         rows, columns = (range(*span.indices(size)) for span, size in zip(region, self.shape))
+        if max(len(rows), len(columns)) <= self.predictor.tile:
+            return self._tile(rows, columns)
         spectra = np.empty((len(rows), len(columns), self.shape[2]), np.float32)
 
         def fill(tile: tuple[slice, ...]) -> None:
@@ -54,7 +56,14 @@ class Prediction:
     def _tile(self, rows: range, columns: range) -> np.ndarray:
         radius = self.predictor.radius or 0
         top, left = max(0, rows.start - radius), max(0, columns.start - radius)
-        spectra = self._run_picture(self.picture[top : rows.stop + radius, left : columns.stop + radius])
+        pixels = self.picture[top : rows.stop + radius, left : columns.stop + radius]
+        if self.predictor.crops:
+            missing = [
+                (max(0, radius - span.start), max(0, span.stop + radius - size))
+                for span, size in zip((rows, columns), self.shape)
+            ]
+            return self._run_picture(np.pad(pixels, [*missing, (0, 0)], "edge"))
+        spectra = self._run_picture(pixels)
         return spectra[rows.start - top : rows.stop - top, columns.start - left : columns.stop - left]
 
     def _run_picture(self, pixels: np.ndarray) -> np.ndarray:

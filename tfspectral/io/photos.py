@@ -1,14 +1,15 @@
 """Photos as upright, colour-managed pixels."""
 
-import re
+import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import ExifTags, Image
 
 from tfspectral.errors import InputError, naming, reading, require_choice
 from tfspectral.io.atomic import staged
@@ -168,8 +169,8 @@ def _read_image(path: Path, allow_grey: bool) -> Photo:
     if image.bands < 3 or (not allow_grey and _is_greyscale(pixels)):
         raise InputError("a greyscale picture has no colour to work from")
     opaque = pixels[..., 3] > 0 if image.bands == 4 else None
-    settings = [_exif_number(image, fields, name) for name in ("ExposureTime", "ISOSpeedRatings", "FNumber")]
-    return Photo(photo_from_array(np.ascontiguousarray(pixels[..., :3])).pixels, encoding, _exposure(*settings), opaque)
+    exposure = _exif_exposure(image.get("exif-data")) if "exif-data" in fields else None
+    return Photo(photo_from_array(np.ascontiguousarray(pixels[..., :3])).pixels, encoding, exposure, opaque)
 
 
 def _is_greyscale(pixels: np.ndarray) -> bool:
@@ -178,10 +179,14 @@ def _is_greyscale(pixels: np.ndarray) -> bool:
     return all((part[..., :2] == part[..., 1:3]).all() for part in sample) and len(np.unique(pixels[..., 0])) > 32
 
 
-def _exif_number(image: Any, fields: set[str], name: str) -> float | None:
-    field = f"exif-ifd2-{name}"
-    number = re.match(r"\d+(/[1-9]\d*)?", image.get(field)) if field in fields else None
-    return float(Fraction(number[0])) if number else None
+def _exif_exposure(blob: bytes) -> float | None:
+    exif = Image.Exif()
+    with warnings.catch_warnings(action="ignore"), suppress(Exception):  # Damaged EXIF does not spoil the pixels.
+        exif.load(blob)
+        tags = exif.get_ifd(ExifTags.IFD.Exif)
+        names = ExifTags.Base.ExposureTime, ExifTags.Base.ISOSpeedRatings, ExifTags.Base.FNumber
+        return _exposure(*(float(np.nan_to_num(float(np.ravel(tags.get(name, 0))[0]))) for name in names))
+    return None
 
 
 def _exposure(seconds: float | None, iso: float | None, f_number: float | None) -> float | None:

@@ -38,8 +38,8 @@ class NearestSpectrum(PixelLayer):
 
     def call(self, picture: Any) -> Any:
         channels = picture.shape[-1]
-        colours = ops.cast(self.colours, "float64") * tie_breaker(channels)
-        pixels = ops.cast(ops.reshape(picture, (-1, channels)), "float64") * tie_breaker(channels)
+        colours = ops.cast(self.colours, "float64")
+        pixels = ops.cast(ops.reshape(picture, (-1, channels)), "float64") + tie_breaker(channels)
         count = ops.shape(pixels)[0]
         blocks = ops.reshape(ops.pad(pixels, [[0, -count % _LOOKUP_BLOCK], [0, 0]]), (-1, _LOOKUP_BLOCK, channels))
         offsets = ops.sum(colours * colours, axis=1) / 2

@@ -55,13 +55,13 @@ class LookupTable:
     def __init__(self, colours: np.ndarray, spectra: np.ndarray) -> None:
         self.colours, first = np.unique(colours, axis=0, return_index=True)
         self.spectra = spectra[first]
-        self._tree = KDTree(self.colours * tie_breaker(colours.shape[1]))
+        self._tree = KDTree(self.colours)
 
     def __call__(self, picture: np.ndarray) -> np.ndarray:
-        scaled = picture * tie_breaker(picture.shape[-1])
-        return np.maximum(self.spectra, 0)[self._tree.query(scaled, workers=-1)[1]]
+        nudged = picture + tie_breaker(picture.shape[-1])
+        return np.maximum(self.spectra, 0)[self._tree.query(nudged, workers=-1)[1]]
 
 
 def tie_breaker(channels: int) -> np.ndarray:
-    """8-bit colours are often equally near. Slightly uneven axes make every search pick the same one."""
-    return 1 + 1e-4 * np.sqrt(np.arange(1, channels + 1))
+    """8-bit colours are often equally near. A tiny uneven nudge makes every search pick the same one."""
+    return 1e-9 * np.sqrt(np.arange(1, channels + 1))

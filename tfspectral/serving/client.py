@@ -36,7 +36,7 @@ class _Server:
             raise_on_status=False,
             respect_retry_after_header=False,
         )
-        self._session.mount(url.split("//")[0], HTTPAdapter(max_retries=retry))
+        self._session.mount(url.split("//")[0] + "//", HTTPAdapter(max_retries=retry))
         model, version, label = match.groups()
         self._url = f"{model}/versions/{version or self._newest_version(model + (label or ''))}:predict"
 

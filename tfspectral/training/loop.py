@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from threadpoolctl import threadpool_limits
 
 from tfspectral.data.patches import Batch
 from tfspectral.errors import InputError
@@ -42,7 +43,8 @@ class TrainingLoop:
     def run(self) -> None:
         self._resume()
         log = tf.summary.create_file_writer(str(self.folder.logs)) if self.is_chief else tf.summary.create_noop_writer()
-        with closing(log), log.as_default(), _deferred_signals() as signalled:
+        # NumPy's BLAS threads spin between batches, and would take a core from TensorFlow.
+        with closing(log), log.as_default(), threadpool_limits(1, "blas"), _deferred_signals() as signalled:
             while self.position.stage < len(self.stages):
                 self._run_stage(self.stages[self.position.stage], signalled)
                 self.position = Position(stage=self.position.stage + 1)

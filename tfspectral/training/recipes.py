@@ -23,10 +23,10 @@ class Recipe:
         tolerance: later weights count as progress while their validation loss is within this share of the lowest.
     """
 
-    steps: int = 4000
+    steps: int = 3000
     batch: int = 32
     patch: int = 16
-    learning_rate: float = 2e-3
+    learning_rate: float = 7e-4
     schedule: str = "one_cycle"
     weight_decay: float = 0.0
     beta_2: float = 0.99
@@ -89,10 +89,10 @@ SIMONETTO_2019 = replace(
 )
 TUNED = {
     "efficient": Recipe(),
-    "hscnn_r": Recipe(steps=2000, batch=16, patch=16, learning_rate=1e-3),
-    "compact": Recipe(steps=8000, batch=32, patch=11, learning_rate=4e-3, weight_decay=0.05, warm_start=False),
+    "hscnn_r": Recipe(steps=1500, batch=16, learning_rate=4e-4),
+    "compact": Recipe(steps=6000, patch=10, learning_rate=4e-3, weight_decay=0.1, warm_start=False),
 }
-_TUNED_OTHER = Recipe(steps=2000, warm_start=False)
+_TUNED_OTHER = Recipe(steps=2000, learning_rate=2e-3, warm_start=False)
 _TUNED_CYCLES = {"alternated": alternating(3, 1), "pixel_loss": alternating(9, 1)}
 _TUNED_STEP_SHARE = {"unsupervised": 0.25, "pixel_loss": 0.6, "alternated": 0.6}
 

@@ -18,6 +18,7 @@ from tfspectral.training.run_folder import is_finished
 from tfspectral.training.settings import BASELINES, Settings
 
 Rows = dict[str, dict[str, Any]]
+SPECTRA = (100, 1000, 10_000)
 _SYNTHETIC_START = "synthetic start"
 logger = logging.getLogger(__name__)
 
@@ -44,10 +45,10 @@ def _simonetto_rows(labelled: int | None, pretrain_steps: int, init: Path) -> Ro
         "alternated": few | {"rgb_steps": 9, "pretrain_steps": pretrain_steps},
         "few scenes alone": few | {"rgb_steps": 0, "pretrain_steps": 0},
     }
-    for k in (100, 1000, 10_000):
+    for k in SPECTRA:
         rows[f"lookup k={k}"] = {"model": "lookup", "regime": "pixel_loss", "k": k, "cluster_space": "rgb"}
         rows[f"pixel loss k={k}"] = pixel_loss(k)
-    rows |= {f"fine-tuned k={k}": pixel_loss(k, init=init, rgb_steps=2, pretrain_steps=0) for k in (100, 1000, 10_000)}
+    rows |= {f"fine-tuned k={k}": pixel_loss(k, init=init, rgb_steps=2, pretrain_steps=0) for k in SPECTRA}
     return rows | {
         "k-means on 10 scenes, k=1000": pixel_loss(1000, cluster_scenes=10),
         "k-means in Lab, k=1000": pixel_loss(1000, cluster_space="lab"),

@@ -53,12 +53,12 @@ class Run:
         if self.settings.model in BASELINES:
             model, loop = self._baseline(), None
         else:
-            model, loop = self._prepare(folder)
+            model, loop = self.prepare(folder)
         chief = is_chief(self.strategy)
         try:
             with folder.claimed() if chief else nullcontext():
                 if loop:
-                    self._train(loop)
+                    self.train(loop)
                 return (
                     publish(model, folder, lambda done: report(done, loop.history if loop else [])) if chief else model
                 )
@@ -75,7 +75,7 @@ class Run:
             network = regression_network(Regression.fit(supervision.pairs(), supervision.camera, degree))
         return SpectralModel(network, supervision.camera, self.units, record=self.record)
 
-    def _prepare(self, folder: RunFolder) -> tuple[SpectralModel, TrainingLoop]:
+    def prepare(self, folder: RunFolder) -> tuple[SpectralModel, TrainingLoop]:
         settings, recipe, supervision = self.settings, self.recipe, self.supervision
         replicas = self.strategy.num_replicas_in_sync
         if recipe.batch < replicas:
@@ -102,7 +102,7 @@ class Run:
         trainer = Trainer(model, recipe, self.strategy, loss_scaling=settings.precision == "mixed_float16")
         return model, TrainingLoop(trainer, stages, folder, settings.seed)
 
-    def _train(self, loop: TrainingLoop) -> None:
+    def train(self, loop: TrainingLoop) -> None:
         model = loop.model
         if self.settings.precision == "float32":
             loop.run()

@@ -1,0 +1,92 @@
+import io
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+from tests.support import BANDS, camera, painted, photo, save_photo, wrapped
+from tfspectral import Cube, read_cube, reconstruct, write_cube
+from tfspectral.models.compact import compact
+from tfspectral.models.storage import save_model
+
+
+def test_one_bad_file_is_reported_and_the_rest_are_finished(cli, tmp_path):
+    for name in ("a.png", "c.d.webp"):
+        save_photo(tmp_path / "in" / name, lossless=True)
+    (tmp_path / "in/b.png").write_bytes((tmp_path / "in/a.png").read_bytes()[:300])
+    assert "b.png" in cli("predict", tmp_path / "in", "--out", tmp_path / "out", fails=True).err
+    assert sorted(file.name for file in (tmp_path / "out").iterdir()) == ["a.hdr", "a.img", "c.d.hdr", "c.d.img"]
+    np.testing.assert_array_equal(read_cube(tmp_path / "out/c.d.hdr").values, reconstruct(photo()).values)
+
+
+def test_two_inputs_never_write_one_output_and_no_input_is_replaced(cli, tmp_path):
+    first, second = save_photo(tmp_path / "a.png"), save_photo(tmp_path / "other/A.tif")
+    assert "both write" in cli("predict", first, second, "--out", tmp_path / "out", fails=True).err
+    assert "is an input" in cli("predict", second, "--format", "tiff", "--out", second.parent, fails=True).err
+    assert "give a folder" in cli("predict", first, second, "--out", tmp_path / "x.npy", fails=True).err
+
+
+def test_a_model_never_silently_takes_the_other_kind_of_pixel(cli, tmp_path):
+    save_model(wrapped(compact(camera("cie1964")), "cie1964"), linear := tmp_path / "linear.keras")
+    out = "--out", tmp_path / "out.npy"
+    assert (
+        "--encoding linear" in cli("predict", save_photo(tmp_path / "a.png"), "--model", linear, *out, fails=True).err
+    )
+    cli("predict", tmp_path / "a.png", "--model", linear, "--encoding", "linear", *out)
+    np.testing.assert_allclose(camera("cie1964")(np.load(out[1])).mean(), photo().mean() / 255, rtol=0.02)
+
+    write_cube(tmp_path / "cube.hdr", Cube(painted(0), BANDS))
+    for name in ("linear.png", "linear.tif"):
+        cli("render", tmp_path / "cube.hdr", "--camera", "cie1964", "--out", tmp_path / name)
+        assert "takes srgb" in cli("predict", tmp_path / name, *out, fails=True).err
+    np.save(tmp_path / "bytes.npy", photo().astype(float))
+    assert "from 0 to 1" in cli("predict", tmp_path / "bytes.npy", *out, fails=True).err
+    assert (
+        "no intervals"
+        in cli("predict", tmp_path / "linear.png", "--model", linear, "--uncertainty", *out, fails=True).err
+    )
+
+
+def test_uncertainty_and_flags_lie_beside_the_cube_until_it_is_replaced(cli, tmp_path):
+    pixels = photo()
+    pixels[0, :2] = (255, 200, 200), (3, 2, 240)
+    arguments = "predict", save_photo(tmp_path / "in/a.png", pixels), "--format", "npz", "--out", tmp_path / "out"
+    cli(*arguments, "--uncertainty")
+    assert read_cube(tmp_path / "out/a.uncertainty.npz").values.min() > 0
+    flags = np.array(Image.open(tmp_path / "out/a.flags.png"))
+    assert (flags[0, 0, 0], flags[0, 1, 2]) == (255, 255) and flags.any(-1).mean() < 0.3
+    cli(*arguments)
+    assert [file.name for file in (tmp_path / "out").iterdir()] == ["a.npz"]
+
+
+def test_render_probe_and_index(cli, tmp_path):
+    write_cube(cube := tmp_path / "cube.mat", Cube(painted(0) * 100, BANDS, units="reflectance (%)"))
+    cli("render", cube, "--out", tmp_path / "day.png")
+    cli("render", cube, "--illuminant", "a", "--out", tmp_path / "lamp.png")
+    day, lamp = (np.array(Image.open(tmp_path / name), float) for name in ("day.png", "lamp.png"))
+    np.testing.assert_allclose(day, photo(), atol=1)
+    assert lamp[..., 0].mean() > day[..., 0].mean() and lamp[..., 2].mean() < 0.8 * day[..., 2].mean()
+
+    table = np.loadtxt(io.StringIO(cli("probe", cube, "--at", "3,5", "7,1").out), delimiter=",", skiprows=1)
+    np.testing.assert_allclose(table.T, [BANDS, painted(0)[5, 3] * 100, painted(0)[1, 7] * 100], rtol=1e-6)
+    assert "outside" in cli("probe", cube, "--at", "40,0", fails=True).err
+
+    for source, values in ((cube, painted(0)), (save_photo(tmp_path / "a.png"), reconstruct(photo()).values)):
+        cli("index", source, "--formula", "R670 / R550", "--out", tmp_path / "map.tif")
+        np.testing.assert_allclose(tifffile.imread(tmp_path / "map.tif"), values[..., 27] / values[..., 15], rtol=1e-5)
+    assert Image.open(tmp_path / "map.preview.png").width > 100
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.mat"])
+def test_memory_does_not_grow_with_the_cube(cli, tmp_path, monkeypatch, name):
+    import tracemalloc
+
+    monkeypatch.setattr("tfspectral.strips.STRIP_VALUES", 2**19)
+    picture = save_photo(tmp_path / "a.png", np.tile(photo(), (25, 25, 1)), compress_level=1)
+    reconstruct(photo())
+    tracemalloc.start()
+    cli("predict", picture, "--out", tmp_path / name)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < (tmp_path / name).stat().st_size / 4

@@ -1,0 +1,100 @@
+import json
+
+import keras
+import numpy as np
+import pytest
+
+import tfspectral
+from tests.support import BANDS, photo, save_photo, small_dataset, write_curves
+
+OWN_NETWORK = """
+import keras
+class Gate(keras.layers.Layer):
+    def build(self, shape):
+        self.gain = self.add_weight(shape=shape[-1:], initializer="ones")
+    def call(self, x):
+        return self.gain * x * keras.ops.sigmoid(keras.ops.mean(x, axis=(1, 2), keepdims=True))
+def build(bands):
+    picture = keras.Input((None, None, 3))
+    return keras.Model(picture, keras.layers.Conv2D(bands, 3, padding="same")(Gate()(picture)))
+"""
+
+
+def test_the_default_data_set_beats_the_lookup_table_and_says_it_is_synthetic(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    printed = cli("train", "--model", "compact", "--regime", "pixel_loss", "--k", 200, "--steps", 500).out
+    [folder] = (tmp_path / "saved_models").iterdir()
+    results = json.loads((folder / "metrics.json").read_text())
+    assert folder.name == "compact-pixel_loss-synthetic_scenes-k=200-steps=500" and results["spectra_used"] == 200
+    assert results["mean"]["mrae"] < 0.9 * results["baselines"]["lookup"]["mrae"]
+    assert "(synthetic)" in printed and "(synthetic)" in (folder / "report.html").read_text()
+
+
+def test_a_users_own_layers_train_reload_without_their_code_and_fine_tune(cli, cubes, tmp_path):
+    (tmp_path / "own.py").write_text(OWN_NETWORK)
+    data = "--dataset", "cube_folder", "--source", cubes, "--steps", 5, "--batch", 2
+    cli("train", "--model", f"{tmp_path / 'own.py'}:build", *data, "--out", tmp_path / "run")
+    (tmp_path / "own.py").unlink()
+    cli("predict", save_photo(tmp_path / "a.png"), "--model", tmp_path / "run", "--out", tmp_path / "a.npy")
+    assert np.load(tmp_path / "a.npy").shape == (40, 40, 31)
+    cli("train", "--init", tmp_path / "run", *data, "--out", tmp_path / "tuned")
+    first, second = (tfspectral.load_model(tmp_path / name).get_weights()[0] for name in ("run", "tuned"))
+    assert 0 < np.abs(first - second).max() < 0.02
+
+
+def test_a_keras_network_from_python(tmp_path):
+    network = keras.Sequential([keras.layers.Dense(8, activation="relu"), keras.layers.Dense(31)])
+    model = tfspectral.train(network, dataset=small_dataset(), regime="pixel_loss", k=20, steps=20, out=tmp_path)
+    assert isinstance(model, keras.Model)
+    np.testing.assert_allclose(
+        tfspectral.reconstruct(photo(), model).values, np.maximum(network(photo()[None] / 255)[0], 0), atol=1e-6
+    )
+
+
+def test_mistakes_get_one_message_and_write_nothing(cli, cubes, tmp_path):
+    data = ["--dataset", "cube_folder", "--source", cubes]
+    for arguments, message in [
+        (["--dataset", "cave", "--source", tmp_path / "nowhere"], "nowhere: no such file or folder"),
+        ([*data, "--regime", "pixel_loss", "--k", 99_999], "--k 99999"),
+        (["--regime", "pixel_loss", "--k", 0], "--k 0"),
+        (["--k", 10], "only to --regime pixel_loss"),
+        (["--regime", "guess"], "--regime guess"),
+        (["--model", "resnet"], "--model resnet"),
+        ([*data, "--regime", "alternated", "--labelled", 99], "--labelled 99"),
+        ([*data, "--camera", write_curves(tmp_path / "short.csv", BANDS[3:])], "does not cover"),
+        ([*data, "--protocol", "ntire2022"], "validation split"),
+    ]:
+        assert message in cli("train", *arguments, "--out", tmp_path / "run", fails=True).err
+        assert not (tmp_path / "run").exists()
+    assert "other files" in cli("train", *data, "--out", tmp_path, "--overwrite", fails=True).err
+
+
+@pytest.mark.parametrize(
+    ("paper", "rows"), [("can2018", ["linear", "network"]), ("simonetto2019", ["lookup k=1000", "k-means in Lab"])]
+)
+def test_reproduce_makes_a_table_and_skips_what_is_done(cli, cubes, tmp_path, paper, rows, monkeypatch):
+    from tfspectral.training import reproduction
+
+    monkeypatch.setattr(reproduction, "SPECTRA", (1000,))
+    only = [part for row in rows for part in ("--only", row)]
+    command = (
+        "reproduce",
+        paper,
+        "--dataset",
+        "cube_folder",
+        "--source",
+        cubes,
+        "--model",
+        "compact",
+        "--fold",
+        0,
+        *only,
+        "--out",
+        tmp_path,
+    )
+    first, again = cli(*command, "--steps", 10), cli(*command, "--steps", 10)
+    assert first.out == again.out == (tmp_path / "table.md").read_text() and all(
+        f"| {row}" in first.out for row in rows
+    )
+    assert "Row:" in first.err and "Row:" not in again.err
+    assert "steps 10" in cli(*command, "--steps", 20, fails=True).err

@@ -1,0 +1,61 @@
+import json
+
+import numpy as np
+import pytest
+
+from tests.support import BANDS, camera, write_cube_folder, write_matlab_7_3
+from tfspectral import read_cube
+
+
+def test_a_run_folder_holds_everything_and_evaluate_repeats_its_scores(cli, run_folder):
+    recorded = json.loads((run_folder / "metrics.json").read_text())
+    results = json.loads(cli("evaluate", "--model", run_folder, "--json").out)
+    assert results["mean"] == pytest.approx(recorded["mean"])
+    assert (results["crop"], results["clip"], results["ensemble"]) == (0, False, False)
+    assert not set(results["scenes"]) & {*results["split"]["train"], *results["split"]["validation"]}
+    page = (run_folder / "report.html").read_text()
+    assert (
+        page.count("data:image/png") == 3
+        and "<td>linear</td>" in page
+        and "http" not in page.replace("base64", "").split("<img")[0]
+    )
+    assert list((run_folder / "logs").glob("events.*")) and list((run_folder / "checkpoints").glob("*.npz"))
+
+
+def test_scenes_that_were_trained_on_are_refused_wherever_they_lie(cli, run_folder, tmp_path):
+    arguments = "evaluate", "--model", run_folder, "--source", write_cube_folder(tmp_path), "--protocol", "can2018"
+    assert "--allow-trained" in cli(*arguments, fails=True).err
+    printed = cli(*arguments, "--allow-trained").out
+    assert "RMSE_G" in printed and "trained on some" in printed
+
+
+def test_dumped_pairs_and_another_frameworks_predictions(cli, cubes, tmp_path):
+    data = "--dataset", "cube_folder", "--source", cubes, "--protocol", "can2018", "--fold", 1
+    cli("dump", *data, "--out", tmp_path / "dump")
+    files = json.loads((tmp_path / "dump/manifest.json").read_text())["files"]
+    assert [len(files[part]) for part in ("train", "validation", "test")] == [3, 1, 4]
+    (folder := tmp_path / "predictions").mkdir()
+    expected = {}
+    for number, scene in enumerate(files["test"]):
+        picture, truth = (np.load(tmp_path / "dump" / scene[kind]) for kind in ("input", "target"))
+        np.testing.assert_array_equal(truth, read_cube(cubes / f"{scene['name']}.npz").values)
+        np.testing.assert_allclose(picture, camera("cie1964")(truth), atol=1e-6)
+        prediction = truth * 2 - 0.2
+        expected[scene["name"]] = np.abs(np.clip(prediction, 0, 1) - truth)[10:-10, 10:-10].mean()
+        assert "missing" in cli("evaluate", "--predictions", folder, *data, fails=True).err
+        if number % 2:
+            write_matlab_7_3(folder / f"{scene['name']}.mat", cube=prediction.T)
+        else:
+            np.save(folder / f"{scene['name']}.npy", prediction.transpose(2, 0, 1) if number else prediction)
+    results = json.loads(cli("evaluate", "--predictions", folder, *data, "--json").out)
+    assert {name: scores["mae"] for name, scores in results["scenes"].items()} == pytest.approx(expected, rel=1e-5)
+    assert results["mean"]["mae"] == pytest.approx(np.mean(list(expected.values())), rel=1e-5)
+
+    for values, message in (
+        (truth * 255, "0–1 scale"),
+        (truth * np.nan, "NaN"),
+        (truth[:33], "height and width"),
+        (truth[..., :9], f"{len(BANDS)} bands"),
+    ):
+        np.save(folder / f"{files['test'][0]['name']}.npy", values)
+        assert message in cli("evaluate", "--predictions", folder, *data, fails=True).err

@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support import BANDS
+from tfspectral import InputError
+from tfspectral.io.spectra import read_spectrum
+
+SAMPLED = np.arange(380.25, 720, 0.5)
+ROWS = [(f"{nm:.2f}", f"{nm / 10 - 20:.4f}") for nm in SAMPLED]
+EXPECTED = BANDS / 10 - 20
+
+
+def read(tmp_path, lines, encoding="utf-8", ending="\n", **options):
+    (tmp_path / "s.txt").write_bytes(ending.join(lines).encode(encoding))
+    return read_spectrum(tmp_path / "s.txt", BANDS, **options)
+
+
+@given(
+    separator=st.sampled_from([";", "\t", ",", "   ", " ; "]),
+    comma=st.booleans(),
+    descending=st.booleans(),
+    micrometres=st.booleans(),
+    decorated=st.booleans(),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    ending=st.sampled_from(["\n", "\r\n", "\r", "\n\n"]),
+)
+def test_every_way_of_saving_gives_one_spectrum(
+    tmp_path_factory, separator, comma, descending, micrometres, decorated, encoding, ending
+):
+    rows = [(f"{float(nm) / 1000:.5f}" if micrometres else nm, value) for nm, value in ROWS[:: -1 if descending else 1]]
+    quote = '"' if comma and separator == "," else ""
+    lines = [
+        separator.join(quote + (cell.replace(".", ",") if comma else cell) + quote for cell in row) for row in rows
+    ]
+    if decorated:
+        lines = ["Espectrómetro: 1,5", "Tiempo (usec): 3000", "2048", ">>> Comienza <<<", *lines, ">>> Fin <<<"]
+    np.testing.assert_allclose(read(tmp_path_factory.mktemp("s"), lines, encoding, ending).values, EXPECTED, atol=1e-6)
+
+
+def test_a_band_is_the_mean_of_its_samples(tmp_path):
+    values = read(tmp_path, [f"{nm},{20 * (nm == 503.25)}" for nm in SAMPLED]).values
+    np.testing.assert_allclose(values, BANDS == 500)
+
+
+def test_a_band_is_covered_when_its_centre_is(tmp_path):
+    assert read(tmp_path, [f"{nm} 2.5" for nm in range(400, 701)]).values == pytest.approx(2.5)
+    with pytest.raises(InputError, match="spans 401–700 nm"):
+        read(tmp_path, [f"{nm} 2.5" for nm in range(401, 701)])
+
+
+def test_reflectance_is_preferred_to_counts_and_to_the_reference(tmp_path):
+    lines = [
+        "Wave ;Sample ;Reference;Reflectance",
+        "[nm] ;[counts];[counts];[%]",
+        *(f"{nm};900.5;1800.5;{value}" for nm, value in ROWS),
+    ]
+    spectrum = read(tmp_path, lines)
+    assert spectrum.units == "reflectance (%)"
+    np.testing.assert_allclose(spectrum.values, EXPECTED)
+    assert read(tmp_path, lines, column="sample").units == "counts"
+    assert read(tmp_path, lines, column="3").values == pytest.approx(1800.5)
+
+
+def test_row_numbers_transposed_tables_and_thousands_separators(tmp_path):
+    numbered = [",nm,value", *(f"{index},{nm},{value}" for index, (nm, value) in enumerate(ROWS))]
+    transposed = [",".join(column) for column in zip(("nm", "value"), *ROWS)]
+    for lines in (numbered, transposed):
+        np.testing.assert_allclose(read(tmp_path, lines).values, EXPECTED)
+    assert read(tmp_path, [f"{nm.replace('.', ',')};12.345,5" for nm, _ in ROWS]).values == pytest.approx(12345.5)
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ([f"{nm},1.5,{value}" for nm, value in ROWS], "unclear which column.*--column"),
+        ([f"{nm}\t12,345" for nm in range(380, 720)], "decimal mark or a thousands separator"),
+        ([f"{nm},{'oops' if index == 99 else value}" for index, (nm, value) in enumerate(ROWS)], "line 100"),
+        ([f"{nm},{'' if 480 < float(nm) < 520 else value}" for nm, value in ROWS], "no value at 490 nm"),
+        ([f"{nm},{value}" for nm, value in ROWS] + [f"{nm},1.5" for nm, _ in ROWS], "appears twice"),
+        (["nothing", "here"], "no table"),
+    ],
+)
+def test_what_is_ambiguous_or_broken_is_named(tmp_path, lines, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, lines)

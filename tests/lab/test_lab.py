@@ -1,0 +1,139 @@
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import tfspectral
+from tests.support import BANDS, gaussian_curves, painted, save_photo
+from tfspectral import Camera, Cube, metrics
+from tfspectral.io.spots import Spot, SpotTable, read_spots, write_spots
+
+CAMERA = Camera("true", BANDS, gaussian_curves() / 10, "srgb")
+SIZE, WHITE = 96, "6,6,4,0.4"
+FALL_OFF = 1 - 0.2 * np.square(np.mgrid[-1 : 1 : SIZE * 1j, -1 : 1 : SIZE * 1j]).sum(0)[..., None]
+
+
+def truth(number):
+    values = painted(number, SIZE)
+    values[:13, :13] = 0.4
+    return values
+
+
+def shoot(path, linear, **options):
+    encoded = CAMERA.encode(np.clip(linear, 0, 1))
+    contrasty = encoded + 0.3 * (encoded**2 * (3 - 2 * encoded) - encoded)
+    return save_photo(path, np.round(255 * contrasty).astype(np.uint8), **options)
+
+
+def measured(folder, count=60, photos=5):
+    rng = np.random.default_rng(0)
+    spots = [Spot(0, folder / f"{index % photos}.png", *rng.integers(14, 90, 2).tolist(), 1) for index in range(count)]
+    cubes = [Cube(100 * truth(number), BANDS) for number in range(photos)]
+    for spot in spots:
+        spot.samples = cubes[int(spot.image.stem)].spectrum_at(spot.x, spot.y, spot.radius)
+    return SpotTable(spots, BANDS)
+
+
+@pytest.fixture
+def steady(tmp_path):
+    return [shoot(tmp_path / f"{number}.png", CAMERA.respond(truth(number))) for number in range(5)]
+
+
+def test_planned_spots_are_uniform_unclipped_apart_and_in_order_of_worth(cli, tmp_path):
+    patches = np.array(
+        [[200, 30, 30], [30, 200, 30], [30, 30, 200], [120, 120, 120], [255, 255, 255], [200, 200, 30]], np.uint8
+    )
+    pixels = patches.repeat(30, 0)[None].repeat(40, 0)
+    picture, out = save_photo(tmp_path / "chart.png", pixels), tmp_path / "plans/spots.csv"
+    cli("plan", picture, "--k", 12, "--radius", 4, "--out", out)
+    spots = read_spots(out).spots
+    assert sorted(spot.x // 30 for spot in spots[:5]) == [0, 1, 2, 3, 5]
+    assert all(
+        4 < spot.x % 30 < 25 and 4 < spot.y < 35 and spot.x // 30 != 4 and spot.image.samefile(picture)
+        for spot in spots
+    )
+    assert all(np.hypot(a.x - b.x, a.y - b.y) > 8 for a in spots for b in spots if a is not b)
+    assert Image.open(tmp_path / "plans/spots-overlays/chart.jpg").width > 500
+    assert "may hold measurements" in cli("plan", picture, "--k", 2, "--out", out, fails=True).err
+    assert "only" in cli("plan", picture, "--k", 5000, "--out", tmp_path / "many.csv", fails=True).err
+
+    (tmp_path / "done.csv").write_text(
+        "image,x,y,radius,spectrum,note\nchart.png,15,20,4,a.txt,red\nchart.png,45,20,4,b.txt,green\n"
+    )
+    cli("plan", picture, "--k", 3, "--measured", tmp_path / "done.csv", "--out", tmp_path / "done.csv")
+    spots = read_spots(tmp_path / "done.csv").spots
+    assert (spots[1].file.name, spots[1].notes) == ("b.txt", ["green"]) and sorted(
+        spot.x // 30 for spot in spots[2:]
+    ) == [2, 3, 5]
+
+
+def test_fit_corrects_exposure_and_vignetting_and_keeps_the_units(cli, tmp_path, rng):
+    for number in range(6):
+        shoot(
+            tmp_path / f"{number}.png",
+            CAMERA.respond(truth(number)) * FALL_OFF * 2 ** rng.uniform(-1, 0.3) * rng.uniform(0.85, 1.15, 3),
+        )
+    corrections = "--white", WHITE, "--flat", shoot(tmp_path / "flat.png", 0.6 * FALL_OFF * np.ones(3))
+    write_spots(tmp_path / "spots.csv", measured(tmp_path))
+    cli("fit", tmp_path / "spots.csv", *corrections, "--steps", 400, "--out", tmp_path / "run")
+    cli(
+        "predict",
+        tmp_path / "5.png",
+        "--model",
+        tmp_path / "run",
+        *corrections,
+        "--uncertainty",
+        "--out",
+        tmp_path / "5.npz",
+    )
+    cube, widths = tfspectral.read_cube(tmp_path / "5.npz"), tfspectral.read_cube(tmp_path / "5.uncertainty.npz").values
+    assert cube.units == "as measured"
+    assert metrics.rmse(cube.values[..., 5:22] / 100, truth(5)[..., 5:22]) < 0.03
+    assert 0.75 < np.mean(np.abs(cube.values - 100 * truth(5)) <= widths) < 0.99
+    results = json.loads((tmp_path / "run/metrics.json").read_text())
+    assert results["left_out"] == "photos" and results["mean"]["mrae"] < results["baselines"]["lookup"]["mrae"]
+    assert not results["suspect_spots"] and not results["exposure_outliers"]
+
+
+def test_the_report_finds_a_wrong_spot_and_a_dark_photo_and_exif_explains_another(cli, steady, tmp_path):
+    for number, (gain, seconds) in enumerate([(1, 0.01), (1, 0.01), (1, 0.01), (0.5, 0.005), (0.6, 0.01)]):
+        exif = Image.Exif()
+        exif.get_ifd(0x8769)[0x829A] = seconds
+        shoot(steady[number], CAMERA.respond(truth(number)) * gain, exif=exif)
+    table = measured(tmp_path)
+    table.spots[6].samples = np.linspace(90, 2, 31) ** 2 / 90
+    for spot in table.spots:
+        spot.samples = np.concatenate([spot.samples, spot.samples[-1:].repeat(10)])
+    table.wavelengths = np.arange(400.0, 801, 10)
+    write_spots(tmp_path / "spots.csv", table)
+    printed = cli(
+        "fit", tmp_path / "spots.csv", "--wavelengths", "400:800:20", "--steps", 10, "--out", tmp_path / "run"
+    ).err
+    results = json.loads((tmp_path / "run/metrics.json").read_text())
+    assert [spot["row"] for spot in results["suspect_spots"]] == [8] and "Row 8" in printed
+    assert results["exposure_outliers"] == {"4.png": pytest.approx(np.log2(0.6), abs=0.15)}
+    assert 800 in results["unseen_bands"] and 540 not in results["unseen_bands"]
+    errors = list(results["mrae_by_spots"].values())
+    assert errors[-1] < errors[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"x": 500}, "row 9: 2.png: (500"),
+        ({"image": "gone.png"}, "row 9: "),
+        ({"file": "gone.txt", "samples": None}, "row 9: "),
+        ({"file": "short.txt", "samples": None}, "does not cover"),
+        ({"samples": np.full(31, 0.2)}, "percent and fraction"),
+    ],
+)
+def test_a_bad_row_is_named(cli, steady, tmp_path, change, message):
+    np.savetxt(tmp_path / "short.txt", [[nm, 30.5] for nm in range(450, 700)])
+    table = measured(tmp_path)
+    vars(table.spots[7]).update(
+        {key: tmp_path / value if isinstance(value, str) else value for key, value in change.items()}
+    )
+    write_spots(tmp_path / "spots.csv", table)
+    printed = cli("fit", tmp_path / "spots.csv", "--out", tmp_path / "run", fails=True).err
+    assert message in printed and "row 9" in printed and not (tmp_path / "run").exists()

@@ -1,0 +1,136 @@
+"""Files, scenes and models for the tests."""
+
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import h5py
+import numpy as np
+from PIL import Image
+
+import tfspectral
+from tfspectral.colorimetry import measured_reflectances
+from tfspectral.data.scenes import Scene
+from tfspectral.data.store import Dataset
+
+ROOT = Path(__file__).parent.parent
+BANDS = np.arange(400.0, 701, 10)
+
+
+@cache
+def camera(name="srgb"):
+    return tfspectral.load_camera(name, BANDS)
+
+
+@cache
+def _materials():
+    return measured_reflectances(BANDS)
+
+
+def painted(seed, size=40):
+    from tfspectral_datasets.synthetic_scenes.painting import paint_scene
+
+    return paint_scene(_materials(), size, np.random.default_rng(seed), objects=12)
+
+
+def small_dataset(count=8, size=40):
+    return Dataset(
+        "small", BANDS, [Scene(f"scene{n}", values=painted(n, size), identity=f"small/{n}") for n in range(count)]
+    )
+
+
+def write_cube_folder(folder, count=8, size=40):
+    for number in range(count):
+        tfspectral.write_cube(folder / f"scene{number}.npz", tfspectral.Cube(painted(number, size), BANDS))
+    return folder
+
+
+def photo(seed=0, size=40):
+    return np.round(camera().capture(painted(seed, size)) * 255).astype(np.uint8)
+
+
+def save_photo(path, pixels=None, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(photo() if pixels is None else pixels).save(path, **options)
+    return path
+
+
+def gaussian_curves(wavelengths=BANDS):
+    return np.exp(-0.5 * ((wavelengths[:, None] - [600, 535, 460]) / [28, 36, 26]) ** 2) * [0.8, 1, 0.9]
+
+
+def write_curves(path, wavelengths=None):
+    wavelengths = np.arange(380.0, 781, 5) if wavelengths is None else wavelengths
+    np.savetxt(
+        path, np.column_stack([wavelengths, gaussian_curves(wavelengths)]), "%.6f", ",", header="nm,R,G,B", comments=""
+    )
+    return path
+
+
+def write_matlab_7_3(path, **as_h5py_sees_them):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with h5py.File(path, "w", userblock_size=512) as file:
+        for name, value in as_h5py_sees_them.items():
+            file.create_dataset(name, data=value, compression="gzip")
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+
+
+def write_cave_scene(folder, name, values):
+    """`values` are uint16, or uint8 for the RGBA form of `watercolors`."""
+    inner = folder / f"{name}_ms" / f"{name}_ms"
+    for band in range(31):
+        plane = values[..., band]
+        save_photo(
+            inner / f"{name}_ms_{band + 1:02}.png",
+            plane if plane.dtype == np.uint16 else np.dstack([plane] * 3 + [plane * 0 + 255]),
+        )
+    (inner / "Thumbs.db").write_bytes(b"stray")
+    save_photo(inner / f"{name}_RGB.bmp", np.zeros((2, 2, 3), np.uint8))
+    return inner
+
+
+def wrapped(network, camera_name="srgb", **options):
+    from tfspectral.models.spectral_model import SpectralModel
+
+    return SpectralModel(network, camera(camera_name), **options)
+
+
+def randomised(network, seed=0, spread=0.03):
+    """Every weight moves, so that none that starts at zero hides a fault."""
+    rng = np.random.default_rng(seed)
+    network.set_weights([weight + rng.normal(0, spread, weight.shape) for weight in network.get_weights()])
+    return network
+
+
+def python(code, *arguments, **options):
+    done = subprocess.run(
+        [sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def train_quietly(folder, network="efficient", dataset=None, strategy=None, **options):
+    """The weights of a small run, without its export and report."""
+    from tfspectral.data.protocols import split_dataset
+    from tfspectral.training.distribution import default_strategy
+    from tfspectral.training.recipes import choose_recipe
+    from tfspectral.training.run import Run
+    from tfspectral.training.run_folder import RunFolder
+    from tfspectral.training.settings import Settings
+    from tfspectral.training.supervision import supervise
+
+    settings = Settings(model=network, **{"width": 8, "blocks": 1, "steps": 10, "batch": 4, "patch": 6} | options)
+    recipe = choose_recipe(settings, network)
+    supervision = supervise(split_dataset(dataset or small_dataset()), settings, recipe, settings.camera)
+    run = Run(settings, recipe, supervision, "relative", {}, strategy or default_strategy())
+    model, loop = run.prepare(RunFolder(folder, {}, False))
+    run.train(loop)
+    return model, loop
+
+
+def assert_same_weights(first, second, tolerance=0.0):
+    for one, other in zip(first.get_weights(), second.get_weights(), strict=True):
+        np.testing.assert_allclose(one, other, rtol=0, atol=tolerance, equal_nan=False)
