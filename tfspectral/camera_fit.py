@@ -13,6 +13,8 @@ from tfspectral.errors import InputError
 MAX_SAMPLES = 2000
 _BASE_TRANSFERS = ("srgb", "2.2", "1.0")
 _GAIN_ROUNDS = 30
+_SAMPLES_FOR_A_GAIN = 4
+_GOOD_FIT = 0.7 / 255
 _TONE_TERMS = 4
 _TONE_PRIOR = 0.3  # Standard deviation of each term of the contrast curve's log slope.
 _CURVE_WIDTH_NM = 25
@@ -24,7 +26,7 @@ _NOISE_FLOOR = 5e-4
 class CameraFit:
     """`linear` are the samples' linear colours under the fitted transfer function.
 
-    `misfit` is their typical error over their spread, and `cost` the negative log probability of the fit.
+    `misfit` is their typical error in pixel values, and `cost` the negative log probability of the fit.
     """
 
     camera: Camera
@@ -59,15 +61,18 @@ def fit_camera(
     def trial(base: str, terms: np.ndarray) -> CameraFit:
         camera = replace(blank, transfer=base, tone=_tone(terms) if terms.any() else None)
         linear = linear_colours(camera)
-        weights, spread = [], 0.0
-        for channel, values in enumerate(linear[chosen].T):
-            design = designs if curves is None else designs[:, channel : channel + 1]
-            weight, variance = _robust_fit(design, values, smooth=curves is None)
-            weights.append(weight)
-            spread += np.log(variance) - 2 * np.log(np.diff(np.quantile(_compressed(values), (0.1, 0.9)))[0] + 1e-9)
+        values = linear[chosen]
+        # Errors are judged in pixel values, which stay put whatever transfer function is tried.
+        encode = _compressed if camera.is_linear else camera.encode
+        pixels, step = encode(values), 0.02 * np.abs(values) + 1e-4
+        slopes = (encode(values + step) - pixels) / step
+        inputs = [designs if curves is None else designs[:, [channel]] for channel in range(values.shape[1])]
+        weights = [_robust_fit(*problem) for problem in zip(inputs, values.T, slopes.T)]
         matrix = basis @ np.transpose(weights) if curves is None else curves * np.concatenate(weights)
-        cost = 0.5 * min(len(chosen), 200) * spread + 0.5 * np.sum((terms / _TONE_PRIOR) ** 2)
-        return CameraFit(replace(camera, matrix=matrix), linear, cost, float(np.exp(spread / 2 / linear.shape[1])))
+        errors = encode(spectra[chosen] @ matrix) - pixels
+        log_misfit = 0.5 * np.log(errors**2 + np.median(errors**2) + _NOISE_FLOOR**2).mean()
+        cost = 3 * min(len(chosen), 200) * log_misfit + 0.5 * np.sum((terms / _TONE_PRIOR) ** 2)
+        return CameraFit(replace(camera, matrix=matrix), linear, cost, float(np.exp(log_misfit)))
 
     flat = np.zeros(_TONE_TERMS)
     if transfer:
@@ -78,6 +83,47 @@ def fit_camera(
     return trial(base, found.x) if found.fun < plain.cost - 3 * _TONE_TERMS else plain
 
 
+def fit_with_exposures(
+    linear_colours: Callable[[Camera], np.ndarray],
+    spectra: np.ndarray,
+    wavelengths: np.ndarray,
+    usable: np.ndarray,
+    pictures: np.ndarray,
+    transfer: str | None = None,
+    curves: np.ndarray | None = None,
+) -> CameraFit:
+    """Like `fit_camera`, with a gain for each picture if that fits clearly better. `pictures` numbers each sample's."""
+    counts = np.bincount(pictures[usable], minlength=pictures.max() + 1)
+
+    def fitted(
+        logs: np.ndarray, transfer: str | None, colours: Callable[[Camera], np.ndarray] = linear_colours
+    ) -> CameraFit:
+        return fit_camera(colours, spectra * np.exp(logs)[:, None], wavelengths, usable, transfer, curves)
+
+    def log_gains_under(base: str) -> tuple[float, np.ndarray]:
+        """Curves and gains are fitted in turn. Each can mimic the other, so it takes many rounds."""
+        logs = np.zeros(len(spectra))
+        linear = (fit := fitted(logs, base)).linear
+        for _ in range(_GAIN_ROUNDS):
+            offsets = _log_gains(fit, spectra) - logs
+            for number in np.flatnonzero(counts >= _SAMPLES_FOR_A_GAIN):
+                logs[pictures == number] += 1.5 * np.median(offsets[usable & (pictures == number)])
+            logs -= np.median(logs)
+            fit = fitted(logs, base, lambda _: linear)
+        return fit.cost, logs
+
+    plain = fitted(np.zeros(len(spectra)), transfer)
+    if plain.misfit < _GOOD_FIT or len(counts) == 1:
+        return plain
+    logs = min(map(log_gains_under, [transfer] if transfer else _BASE_TRANSFERS), key=lambda trial: trial[0])[1]
+    exposed = fitted(logs, transfer)
+    if logs.std() > _FIXED_EXPOSURE and exposed.misfit < 0.7 * plain.misfit:
+        return replace(exposed, camera=replace(exposed.camera, exposed_per_picture=True))
+    if np.median(counts) < _SAMPLES_FOR_A_GAIN and _log_gains(plain, spectra)[usable].std() > 0.2:
+        return replace(plain, camera=replace(plain.camera, exposed_per_picture=True))
+    return plain
+
+
 def fit_to_pictures(
     colours: np.ndarray,
     spectra: np.ndarray,
@@ -86,38 +132,11 @@ def fit_to_pictures(
     transfer: str | None = None,
     curves: np.ndarray | None = None,
 ) -> Camera:
-    """Like `fit_camera`, with a gain for each picture. `pictures` numbers the picture that each pixel is from."""
-    usable = is_unclipped(colours, transfer == "linear")
-    numbers = np.unique(pictures[usable])
-
-    def fitted(gains: np.ndarray, transfer: str | None) -> CameraFit:
-        return fit_camera(
-            lambda camera: camera.decode(colours), spectra * gains[:, None], wavelengths, usable, transfer, curves
-        )
-
-    def gains_under(base: str) -> np.ndarray:
-        """Curves and gains are fitted in turn. Each can mimic the other, so it takes many rounds."""
-        logs = np.zeros(len(colours))
-        for _ in range(_GAIN_ROUNDS):
-            offsets = _log_gains(fitted(np.exp(logs), base), spectra * np.exp(logs)[:, None])
-            for number in numbers:
-                logs[pictures == number] += 1.5 * np.median(offsets[usable & (pictures == number)])
-            logs -= np.median(logs)
-        return np.exp(logs)
-
-    plain = fitted(np.ones(len(colours)), transfer)
-    if usable.sum() < 4 * len(numbers):  # Too few pixels in each picture to tell its gain.
-        return replace(plain.camera, exposed_per_picture=bool(_log_gains(plain, spectra)[usable].std() > 0.1))
-    trials = [(base, gains_under(base)) for base in ([transfer] if transfer else _BASE_TRANSFERS)]
-    gains = min(trials, key=lambda trial: fitted(trial[1], trial[0]).cost)[1]
-    exposed = fitted(gains, transfer)
-    if np.log(gains).std() < _FIXED_EXPOSURE or exposed.misfit > 0.8 * plain.misfit:
-        return plain.camera
-    return replace(exposed.camera, exposed_per_picture=True)
-
-
-def is_unclipped(colours: np.ndarray, is_linear: bool) -> np.ndarray:
-    return np.ones(len(colours), bool) if is_linear else ((colours > 0) & (colours < 1)).all(-1)
+    """The camera behind single pixels of given pictures."""
+    usable = ((colours > 0) & (colours < 1)).all(-1) | (transfer == "linear")
+    return fit_with_exposures(
+        lambda camera: camera.decode(colours), spectra, wavelengths, usable, pictures, transfer, curves
+    ).camera
 
 
 def _log_gains(fit: CameraFit, spectra: np.ndarray) -> np.ndarray:
@@ -143,23 +162,21 @@ def _curve_basis(wavelengths: np.ndarray) -> np.ndarray:
 
 
 def _compressed(linear: np.ndarray) -> np.ndarray:
-    """A scale on which a photo's errors are about even."""
-    return np.sqrt(np.maximum(linear, 0) + 0.01 * np.abs(linear).mean() + 1e-12)
+    """A scale on which a linear photo's errors are about even."""
+    return np.sqrt(np.maximum(linear, 0) + 1e-3)
 
 
-def _robust_fit(design: np.ndarray, values: np.ndarray, smooth: bool) -> tuple[np.ndarray, float]:
-    """Least squares that a few mismeasured samples cannot sway. Returns the weights and the errors' typical square."""
-    weights = precision = 0.5 / _compressed(values)
+def _robust_fit(design: np.ndarray, values: np.ndarray, precision: np.ndarray) -> np.ndarray:
+    """Non-negative least squares that a few mismeasured samples cannot sway."""
     count = design.shape[1]
-    # A penalty on size and roughness, as strong as the noise, settles what few samples cannot.
-    penalty = np.vstack([np.eye(count), 2 * np.diff(np.eye(count), axis=0)]) * np.abs(design).sum(1).mean()
-    penalty *= 3 / (np.abs(values).mean() + 1e-12) if smooth else 0
-    noise = 0.02 * _compressed(values).mean()
+    total = (np.abs(values).mean() + 1e-12) / (np.abs(design).mean() + 1e-30)  # About what the weights sum to.
+    # A prior on size and roughness settles what few samples cannot.
+    prior = np.vstack([np.eye(count), np.diff(np.eye(count), axis=0)]) * (3 / total if count > 1 else 0)
+    weights, noise = precision, 0.01
     for _ in range(5):
-        system = np.vstack([design * weights[:, None], noise * penalty])
-        goal = np.concatenate([values * weights, np.zeros(len(penalty))])
-        solution = np.linalg.solve(system.T @ system, system.T @ goal) if smooth else nnls(system, goal)[0]
+        system = np.vstack([design * weights[:, None], noise * prior])
+        solution = nnls(system, np.concatenate([values * weights, np.zeros(len(prior))]), maxiter=50 * count)[0]
         errors = (design @ solution - values) * precision
         noise = max(1.5 * np.median(np.abs(errors)), _NOISE_FLOOR)
         weights = precision / np.sqrt(1 + (errors / (3 * noise)) ** 2)
-    return solution, float(np.exp(np.mean(np.log(errors**2 + noise**2))))
+    return solution

@@ -99,7 +99,7 @@ def test_fit_corrects_exposure_and_vignetting_and_keeps_the_units(cli, tmp_path,
 def test_the_report_finds_a_wrong_spot_and_a_dark_photo_and_exif_explains_another(cli, steady, tmp_path):
     for number, (gain, seconds) in enumerate([(1, 0.01), (1, 0.01), (1, 0.01), (0.5, 0.005), (0.6, 0.01)]):
         exif = Image.Exif()
-        exif.get_ifd(0x8769)[0x829A] = seconds
+        exif[0x0112], exif.get_ifd(0x8769)[0x829A] = 1, seconds
         shoot(steady[number], CAMERA.respond(truth(number)) * gain, exif=exif)
     table = measured(tmp_path)
     table.spots[6].samples = np.linspace(90, 2, 31) ** 2 / 90

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfspectral.camera import SRGB_ENCODING, Camera, checked_transfer, load_camera
-from tfspectral.camera_fit import fit_camera
+from tfspectral.camera_fit import fit_with_exposures
 from tfspectral.cube import wavelength_grid
 from tfspectral.data.scenes import Scene
 from tfspectral.errors import InputError
@@ -28,6 +28,7 @@ from tfspectral.training.settings import Settings
 from tfspectral.training.supervision import Spots, Supervision
 
 STEPS = 2500
+SPOT_COVERAGE = 0.93  # Single pixels vary more than even discs do, so this covers about 90% of them.
 DROPPED_STOPS = 1.0  # A spot this far from its own colour would only mislead the fit.
 logger = logging.getLogger(__name__)
 
@@ -102,7 +103,7 @@ def fit(
         "spectra_used": len(spectra),
         "reference": asdict(measurements.reference(fitted)),
         "uncertainty": Uncertainty.calibrate(
-            linear, checked.distances, checked.predictions[validation.SMOOTH], spectra
+            linear, linear, checked.distances, checked.predictions[validation.SMOOTH], spectra, SPOT_COVERAGE
         ).to_config(),
     }
 
@@ -124,12 +125,18 @@ def _camera(path: Path, measurements: Measurements, name: str | Path | None, tra
     named = load_camera(name, measurements.wavelengths) if name else None
     if named and named.channels != measurements.photos[0].everywhere.pixels.shape[1]:
         raise InputError(f"--camera {name}: its {named.channels} channels are not the photos'")
-    arguments = measurements.linear_colours, measurements.spectra, measurements.wavelengths, ~measurements.clipped
+    arguments = (
+        measurements.linear_colours,
+        measurements.spectra,
+        measurements.wavelengths,
+        ~measurements.clipped,
+        measurements.photo_numbers,
+    )
     transfer = "linear" if is_linear else transfer
-    free = fit_camera(*arguments, transfer)
+    free = fit_with_exposures(*arguments, transfer)
     if named is None:
         return free.camera
-    given = fit_camera(*arguments, transfer, named.matrix)
+    given = fit_with_exposures(*arguments, transfer, named.matrix)
     if given.misfit > 3 * free.misfit:
         logger.warning(
             "The curves in %s do not explain these photos, perhaps because of the light. Fitted ones are used.",

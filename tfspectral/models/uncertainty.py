@@ -14,38 +14,46 @@ from tfspectral.models.features import chromaticity_and_brightness, colour_posit
 COVERAGE = 0.9
 MIN_ERRORS = 10
 _NEAR = 0.03  # Closer than this to a measured colour, the error no longer falls.
-_PRIOR_GROWTH, _PRIOR_STRENGTH = 0.4, 5.0
+_PRIOR_POWERS, _PRIOR_STRENGTH = (0.3, -0.2), 20.0
 
 
 @dataclass
 class Uncertainty:
-    """Half-width = the band's factor × the size of the estimate × (distance to a known colour) ** growth.
+    """Half-width = the band's factor × the size of the estimate × powers of two causes of error.
 
-    To that is added, in quadrature, what rounding the pixel to 8 bits can do to its brightness.
+    The causes are the distance to a known colour, and brightness. What rounding to 8 bits can do is added in quadrature.
     """
 
     known_colours: list[list[float]]
     band_factors: list[float]
-    growth: float
+    powers: list[float]
     floor: float
     far: float
 
     @classmethod
     def calibrate(
-        cls, known: np.ndarray, distances: np.ndarray, predictions: np.ndarray, truth: np.ndarray
+        cls,
+        known: np.ndarray,
+        linear: np.ndarray,
+        distances: np.ndarray,
+        predictions: np.ndarray,
+        truth: np.ndarray,
+        share: float = COVERAGE,
     ) -> "Uncertainty":
-        """`known` are linear colours. `distances` run from each held-out spectrum to what its predictor knew."""
+        """`known` are linear colours. The rest describe the held-out spectra, of which `share` must lie inside."""
         floor = 0.01 * float(np.abs(truth).mean()) + 1e-30
         errors = np.abs(predictions - truth) / _size(predictions, floor)
-        remoteness, log_errors = np.log(distances + _NEAR), np.log(errors.mean(1) + 1e-4)
-        centred = remoteness - remoteness.mean()
-        growth = (centred @ log_errors + _PRIOR_STRENGTH * _PRIOR_GROWTH) / (centred @ centred + _PRIOR_STRENGTH)
-        growth = float(np.clip(growth, 0, 1))
-        errors = errors / (distances[:, None] + _NEAR) ** growth
+        causes = _log_causes(linear, distances[:, None])
+        centred, prior = causes - causes.mean(0), _PRIOR_STRENGTH * np.eye(2)
+        powers = np.linalg.solve(
+            centred.T @ centred + prior, centred.T @ np.log(errors.mean(1) + 1e-4) + prior @ _PRIOR_POWERS
+        )
+        powers = np.clip(powers, (0, -0.5), (1, 0))
+        errors = errors / np.exp(causes @ powers)[:, None]
         shape = gaussian_filter1d(np.quantile(errors, 0.8, axis=0), 1.0, mode="nearest") + 1e-6
-        factors = shape * np.quantile(errors / shape, COVERAGE)
+        factors = shape * np.quantile(errors / shape, share)
         far = max(2 * _NEAR, 1.5 * float(np.quantile(distances, 0.9)))
-        return cls(np.round(known.astype(float), 6).tolist(), factors.tolist(), growth, floor, far)
+        return cls(np.round(known.astype(float), 6).tolist(), factors.tolist(), powers.tolist(), floor, far)
 
     def to_config(self) -> dict[str, Any]:
         return asdict(self)
@@ -62,7 +70,10 @@ class Uncertainty:
         """`distance` has a last axis of length 1."""
         linear = camera.decode(picture)
         size = _size(spectra, self.floor)
-        relative = np.array(self.band_factors, np.float32) * (distance + _NEAR) ** self.growth
+        relative = (
+            np.array(self.band_factors, np.float32)
+            * np.exp(_log_causes(linear, distance) @ np.array(self.powers, np.float32))[..., None]
+        )
         if camera.is_linear:
             return size * relative
         rounding = (camera.decode(picture + np.float32(0.5 / 255)) - linear).mean(-1, keepdims=True)
@@ -72,6 +83,10 @@ class Uncertainty:
 def distances_to(known: np.ndarray, linear: np.ndarray) -> np.ndarray:
     """From each linear colour to the nearest known one."""
     return KDTree(colour_position(known)).query(colour_position(linear))[0]
+
+
+def _log_causes(linear: np.ndarray, distance: np.ndarray) -> np.ndarray:
+    return np.log(np.concatenate([distance + _NEAR, chromaticity_and_brightness(linear)[1]], -1))
 
 
 def _size(spectra: np.ndarray, floor: float) -> np.ndarray:

@@ -146,7 +146,7 @@ def _calibrate(model: SpectralModel, stage: Stage) -> Uncertainty:
     scenes = stage.sources["labelled"].scenes
     seen = [scene.picture[scene.random_pixels(-(-_KNOWN_COLOURS // len(scenes)), rng)][:, 0] for scene in scenes]
     known = camera.decode(np.concatenate(seen))
-    return Uncertainty.calibrate(known, distances_to(known, linear), predictions, truth)
+    return Uncertainty.calibrate(known, linear, distances_to(known, linear), predictions, truth)
 
 
 def publish(
