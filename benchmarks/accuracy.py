@@ -16,15 +16,26 @@ ROWS = {
     "compact-k100": ("--model compact --regime pixel_loss --k 100", 3),
     "efficient": ("--model efficient", 1),
     "efficient-k1000": ("--regime pixel_loss --k 1000", 1),
+    "distilled": ("--model compact --prior --steps 4000", 1),
     "hscnn_r": ("--model hscnn_r", 1),
 }
+
+
+TEACHERS = ["--width 32", "--width 32 --blocks 4", "--width 48 --blocks 2", "--width 64", "--width 96 --steps 2500"]
 
 
 def trained(row: str, fold: int, seed: int, cave: Path, work: Path) -> Path:
     folder = work / f"{row}-fold{fold}-seed{seed}"
     if not (folder / "seconds.txt").exists():
         data = "--dataset", "cave", "--source", cave, "--protocol", "can2018", "--fold", fold
-        seconds, _ = run_command("train", *ROWS[row][0].split(), *data, "--seed", seed, "--out", folder, "--overwrite")
+        seconds, teachers = 0.0, []
+        for number, variation in enumerate(TEACHERS if row == "distilled" else []):
+            out = folder.with_name(f"{folder.name}-teacher{number}")
+            options = *ROWS[row][0].split(), *variation.split(), "--seed", 100 + number
+            seconds += run_command("train", *options, *data, "--out", out, "--overwrite")[0]
+            teachers += ["--teacher", out]
+        options = *ROWS[row][0].split(), *teachers, "--seed", seed
+        seconds += run_command("train", *options, *data, "--out", folder, "--overwrite")[0]
         (folder / "seconds.txt").write_text(f"{seconds:.0f}")
     return folder
 
@@ -45,7 +56,12 @@ def main() -> None:
             f"{rmse.min():.2f}–{rmse.max():.2f} / {mrae.min():.4f}–{mrae.max():.4f}" if len(scores) > 1 else "one seed"
         )
         seconds = max(int((folder / "seconds.txt").read_text()) for pair in folders for folder in pair)
-        print_row(f"`{ROWS[row][0]}`", score_cell(sum(scores, [])), spread, f"{seconds} s")
+        print_row(
+            f"`{ROWS[row][0]}`" + " from five teachers" * (row == "distilled"),
+            score_cell(sum(scores, [])),
+            spread,
+            f"{seconds} s",
+        )
 
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ def best_times(functions: Sequence[Callable[[], object]], seconds: float = 2.0) 
 
 
 def run_measured(*command: object) -> tuple[float, float]:
-    """Seconds and peak memory in MB of `python COMMAND`. A small parent starts it, so that this one's memory is not counted."""
+    """Seconds and peak memory in MB of `python COMMAND`. A small parent keeps this process's memory out of it."""
     launcher = (
         "import resource, subprocess, sys, time; began = time.perf_counter();"
         "code = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode;"

@@ -4,7 +4,6 @@ Photos have 8 bits, and come from a camera whose curves `fit` is not given. Scor
 """
 
 import shutil
-import time
 from contextlib import redirect_stdout
 from pathlib import Path
 
@@ -94,9 +93,7 @@ def trial(train, test, camera, work: Path, k: int, seed: int, planned: bool, kin
         [work / kind / f"{name}.png" for name in cubes], cubes, k, seed, planned, folder / "spots.csv"
     )
     corrections = ["--white", WHITE, "--flat", work / "flat.png"] if kind == "disturbed" else []
-    began = time.perf_counter()
     command("fit", folder / "spots.csv", "--seed", seed, "--out", folder / "run", *corrections)
-    seconds = time.perf_counter() - began
     intervals = ["--uncertainty"] if planned else []
     photos = [work / kind / f"{scene.name}.png" for scene in test]
     command(
@@ -124,7 +121,7 @@ def trial(train, test, camera, work: Path, k: int, seed: int, planned: bool, kin
             if planned
             else np.nan
         )
-        yield ours, theirs, np.mean(covered), seconds
+        yield ours, theirs, np.mean(covered)
 
 
 def main() -> None:
@@ -154,7 +151,7 @@ def main() -> None:
         split = split_dataset(cave, "can2018", fold)
         own = split.train + split.validation
         folds.append((own, split.test))
-    print_header("spots", "`fit`", "root-polynomial", "`mrae` below it", "90% intervals cover", "time of `fit`")
+    print_header("spots", "`fit`", "root-polynomial", "`mrae` below it", "90% intervals cover")
     for row in arguments.rows:
         k, choice, kind = row.split("-")
         results = []
@@ -171,7 +168,7 @@ def main() -> None:
                     choice == "planned",
                     kind,
                 )
-        ours, theirs, covered, seconds = zip(*results)
+        ours, theirs, covered = zip(*results)
         gain = 1 - sum(score["mrae"] for score in ours) / sum(score["mrae"] for score in theirs)
         coverage = f"{np.mean(covered):.1%}" if choice == "planned" else ""
         print_row(
@@ -180,7 +177,6 @@ def main() -> None:
             score_cell(theirs),
             f"{gain:.0%}",
             coverage,
-            f"{max(seconds):.0f} s",
         )
 
 

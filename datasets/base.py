@@ -41,7 +41,7 @@ class Entry:
     read: Callable[[], Example]
 
 
-class SpectralBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class SpectralBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Examples hold `name`, `cube`, `wavelengths` and `mask`, and `picture` where the data set gives one.
 
     `source` is the download, as an archive or a folder. Each source is prepared in a folder of its own.

@@ -65,6 +65,12 @@ def test_every_form_of_curves_gives_one_camera(tmp_path):
         )
 
 
+def test_the_negative_lobes_of_srgb_are_recovered():
+    spectra = np.concatenate([painted(seed).reshape(-1, 31)[::40] for seed in range(6)])
+    fitted = fit_to_pictures(camera().capture(spectra), spectra, np.zeros(len(spectra), int), BANDS)
+    assert np.abs(fitted(painted(9)) - camera()(painted(9))).mean() < 0.004
+
+
 def test_curves_must_cover_the_bands(tmp_path):
     with pytest.raises(InputError, match=r"short\.csv: it spans 420–650 nm, which does not cover 400–700"):
         load_camera(write_curves(tmp_path / "short.csv", np.arange(420.0, 651, 5)), BANDS)

@@ -99,8 +99,8 @@ class Camera:
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Camera":
-        arrays = {name: np.array(config[name], float) for name in ("wavelengths", "matrix")}
-        return cls(**config | arrays | {"tone": tuple(config["tone"]) if config["tone"] else None})
+        arrays: dict[str, Any] = {name: np.array(config[name], float) for name in ("wavelengths", "matrix")}
+        return replace(cls(**config | arrays), tone=tuple(config["tone"]) if config["tone"] else None)
 
 
 # For the sRGB curve alone, where the sensitivities are unknown.

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize, nnls
+from scipy.optimize import minimize
 
 from tfspectral import colorimetry
 from tfspectral.camera import TONE_KNOTS, Camera
@@ -133,7 +134,7 @@ def fit_to_pictures(
     curves: np.ndarray | None = None,
 ) -> Camera:
     """The camera behind single pixels of given pictures."""
-    usable = ((colours > 0) & (colours < 1)).all(-1) | (transfer == "linear")
+    usable: Any = np.all((colours > 0) & (colours < 1), axis=1) | (transfer == "linear")
     return fit_with_exposures(
         lambda camera: camera.decode(colours), spectra, wavelengths, usable, pictures, transfer, curves
     ).camera
@@ -167,7 +168,7 @@ def _compressed(linear: np.ndarray) -> np.ndarray:
 
 
 def _robust_fit(design: np.ndarray, values: np.ndarray, precision: np.ndarray) -> np.ndarray:
-    """Non-negative least squares that a few mismeasured samples cannot sway."""
+    """Least squares that a few mismeasured samples cannot sway. A colour matrix gives curves negative lobes."""
     count = design.shape[1]
     total = (np.abs(values).mean() + 1e-12) / (np.abs(design).mean() + 1e-30)  # About what the weights sum to.
     # A prior on size and roughness settles what few samples cannot.
@@ -175,7 +176,7 @@ def _robust_fit(design: np.ndarray, values: np.ndarray, precision: np.ndarray) -
     weights, noise = precision, 0.01
     for _ in range(5):
         system = np.vstack([design * weights[:, None], noise * prior])
-        solution = nnls(system, np.concatenate([values * weights, np.zeros(len(prior))]), maxiter=50 * count)[0]
+        solution = np.linalg.lstsq(system.T @ system, (design * weights[:, None] ** 2).T @ values)[0]
         errors = (design @ solution - values) * precision
         noise = max(1.5 * np.median(np.abs(errors)), _NOISE_FLOOR)
         weights = precision / np.sqrt(1 + (errors / (3 * noise)) ** 2)

@@ -27,7 +27,11 @@ def progress(title: str, total: int, start: int = 0) -> Iterator[Callable[..., N
         def update(done: int, note: str = "") -> None:
             nonlocal last_line
             bar.update(task, completed=done, note=note)
-            if not console.is_terminal and (now := time.monotonic()) - last_line > LINE_SECONDS and done > start:
+            if (
+                not console.is_terminal
+                and (now := time.monotonic()) - last_line > LINE_SECONDS
+                and start < done < total
+            ):
                 minutes, seconds = divmod(round((now - began) * (total - done) / (done - start)), 60)
                 logger.info("%s %d/%d, %d:%02d left  %s", title, done, total, minutes, seconds, note)
                 last_line = now

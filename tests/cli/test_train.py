@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import tfspectral
-from tests.support import BANDS, photo, save_photo, small_dataset, write_curves
+from tests.support import BANDS, photo, save_photo, small_dataset, wrapped, write_curves
+from tfspectral.models.storage import save_model
 
 OWN_NETWORK = """
 import keras
@@ -40,6 +41,18 @@ def test_a_users_own_layers_train_reload_without_their_code_and_fine_tune(cli, c
     cli("train", "--init", tmp_path / "run", *data, "--out", tmp_path / "tuned")
     first, second = (tfspectral.load_model(tmp_path / name).get_weights()[0] for name in ("run", "tuned"))
     assert 0 < np.abs(first - second).max() < 0.02
+
+
+def test_distilling_follows_the_teachers_mean_and_inherits_their_scenes(tmp_path):
+    paths = [tmp_path / "dark.keras", tmp_path / "bright.keras"]
+    for path, level in zip(paths, (0.2, 0.6)):
+        flat = keras.layers.Dense(31, kernel_initializer="zeros", bias_initializer=keras.initializers.Constant(level))
+        save_model(wrapped(keras.Sequential([flat]), record={"trained_on": [path.stem]}), path)
+    student = keras.Sequential([keras.layers.Dense(31, kernel_initializer="zeros")])
+    options = {"teacher": paths, "prior": True, "steps": 300, "learning_rate": 0.02, "out": tmp_path / "run"}
+    model = tfspectral.train(student, dataset=small_dataset(), **options)
+    np.testing.assert_allclose(tfspectral.reconstruct(photo(), model).values, 0.4, atol=0.02)
+    assert {"dark", "bright"} < set(model.record["trained_on"])
 
 
 def test_a_keras_network_from_python(tmp_path):

@@ -66,7 +66,8 @@ def test_reflectance_is_preferred_to_counts_and_to_the_reference(tmp_path):
 def test_row_numbers_transposed_tables_and_thousands_separators(tmp_path):
     numbered = [",nm,value", *(f"{index},{nm},{value}" for index, (nm, value) in enumerate(ROWS))]
     transposed = [",".join(column) for column in zip(("nm", "value"), *ROWS)]
-    for lines in (numbered, transposed):
+    with_notes = ["sample,nm,value,note", *(f"leaf 3,{nm},{value},ok" for nm, value in ROWS)]
+    for lines in (numbered, transposed, with_notes):
         np.testing.assert_allclose(read(tmp_path, lines).values, EXPECTED)
     assert read(tmp_path, [f"{nm.replace('.', ',')};12.345,5" for nm, _ in ROWS]).values == pytest.approx(12345.5)
 
@@ -79,6 +80,7 @@ def test_row_numbers_transposed_tables_and_thousands_separators(tmp_path):
         ([f"{nm},{'oops' if index == 99 else value}" for index, (nm, value) in enumerate(ROWS)], "line 100"),
         ([f"{nm},{'' if 480 < float(nm) < 520 else value}" for nm, value in ROWS], "no value at 490 nm"),
         ([f"{nm},{value}" for nm, value in ROWS] + [f"{nm},1.5" for nm, _ in ROWS], "appears twice"),
+        (["nm,Counts,Reflectance", *(f"{nm},{value}," for nm, value in ROWS)], "no value at 400 nm"),
         (["nothing", "here"], "no table"),
     ],
 )

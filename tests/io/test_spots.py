@@ -8,9 +8,8 @@ from tfspectral.io.spots import WhiteRegion, WhiteRegions, read_spots, write_spo
     "content",
     [
         "image,x,y,radius,400,410\nphotos/é.png,3,4,2.5,0.25,0.5\n".encode(),
-        "Messung vom Montag\r\n;;;\r\nImage;X;Y;Radius (px);400 nm;410 nm;\r\n\r\nphotos\\é.png;3;4;2,5;0,25;0,5;\r\n;;;;;\r\n".encode(
-            "cp1252"
-        ),
+        "Messung vom Montag\r\n;;;\r\nImage;X;Y;Radius (px);400 nm;410 nm;\r\n\r\n"
+        "photos\\é.png;3;4;2,5;0,25;0,5;\r\n;;;;;\r\n".encode("cp1252"),
         "radius\t0.41\t0.4\ty\tx\timage\n2.5\t5E-1\t.25\t4.0\t3\tphotos/é.png\n".encode("utf-16"),
         '"image","x","y","radius","400","410"\n"photos/é.png", 3, 4,"2,5","0,25","0,5"\n'.encode("utf-8-sig"),
     ],

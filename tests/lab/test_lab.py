@@ -69,7 +69,7 @@ def test_planned_spots_are_uniform_unclipped_apart_and_in_order_of_worth(cli, tm
 
 
 def test_fit_corrects_exposure_and_vignetting_and_keeps_the_units(cli, tmp_path, rng):
-    for number in range(6):
+    for number in range(12):
         shoot(
             tmp_path / f"{number}.png",
             CAMERA.respond(truth(number)) * FALL_OFF * 2 ** rng.uniform(-1, 0.3) * rng.uniform(0.85, 1.15, 3),
@@ -77,20 +77,17 @@ def test_fit_corrects_exposure_and_vignetting_and_keeps_the_units(cli, tmp_path,
     corrections = "--white", WHITE, "--flat", shoot(tmp_path / "flat.png", 0.6 * FALL_OFF * np.ones(3))
     write_spots(tmp_path / "spots.csv", measured(tmp_path))
     cli("fit", tmp_path / "spots.csv", *corrections, "--steps", 400, "--out", tmp_path / "run")
-    cli(
-        "predict",
-        tmp_path / "5.png",
-        "--model",
-        tmp_path / "run",
-        *corrections,
-        "--uncertainty",
-        "--out",
-        tmp_path / "5.npz",
+    unseen = range(5, 12)
+    options = "--model", tmp_path / "run", *corrections, "--uncertainty", "--format", "npz", "--out", tmp_path
+    cli("predict", *(tmp_path / f"{number}.png" for number in unseen), *options)
+    values, widths = (
+        np.array([tfspectral.read_cube(tmp_path / f"{number}{kind}.npz").values for number in unseen])
+        for kind in ("", ".uncertainty")
     )
-    cube, widths = tfspectral.read_cube(tmp_path / "5.npz"), tfspectral.read_cube(tmp_path / "5.uncertainty.npz").values
-    assert cube.units == "as measured"
-    assert metrics.rmse(cube.values[..., 5:22] / 100, truth(5)[..., 5:22]) < 0.03
-    assert 0.75 < np.mean(np.abs(cube.values - 100 * truth(5)) <= widths) < 0.99
+    true = 100 * np.array([truth(number) for number in unseen])
+    assert tfspectral.read_cube(tmp_path / "5.npz").units == "as measured"
+    assert metrics.rmse(values[..., 5:22], true[..., 5:22]) < 3
+    assert 0.75 < np.mean(np.abs(values - true) <= widths) < 0.99
     results = json.loads((tmp_path / "run/metrics.json").read_text())
     assert results["left_out"] == "photos" and results["mean"]["mrae"] < results["baselines"]["lookup"]["mrae"]
     assert not results["suspect_spots"] and not results["exposure_outliers"]

@@ -36,7 +36,8 @@ def test_the_saved_model_gives_what_predict_gives_without_this_package(run_folde
     code = """
 import sys; sys.modules["tfspectral"] = None
 import numpy as np, tensorflow as tf
-np.savez("out", **tf.saved_model.load(sys.argv[1]).signatures["serving_default"](picture=tf.constant(np.load("picture.npy")[None])))
+model = tf.saved_model.load(sys.argv[1])
+np.savez("out", **model.signatures["serving_default"](picture=tf.constant(np.load("picture.npy")[None])))
 """
     python(code, run_folder / "1", cwd=tmp_path)
     outputs, expected = np.load(tmp_path / "out.npz"), reconstruct(PICTURE, run_folder)

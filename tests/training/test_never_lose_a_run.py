@@ -21,9 +21,9 @@ REGIMES = {
     "pixel_loss": ["--k", 30, "--pretrain-steps", 50],
 }
 DROPOUT_NETWORK = """
-import keras
+from keras import Sequential, layers
 def build(bands):
-    return keras.Sequential([keras.layers.Conv2D(8, 3), keras.layers.BatchNormalization(), keras.layers.Dropout(0.2), keras.layers.Conv2D(bands, 1)])
+    return Sequential([layers.Conv2D(8, 3), layers.BatchNormalization(), layers.Dropout(0.2), layers.Conv2D(bands, 1)])
 """
 
 
@@ -160,10 +160,11 @@ def test_failed_writes_and_a_diverging_loss_leave_the_last_good_model(runs, unbr
 
 
 def test_a_disk_that_really_fills(runs, unbroken, tmp_path):
-    """A small tmpfs in a mount namespace of its own fills while the results are written. With room, the run finishes."""
+    """A small private tmpfs fills while the results are written. With room, the run finishes."""
     if subprocess.run("unshare -rm mount -t tmpfs none /mnt", shell=True, capture_output=True).returncode:
         pytest.skip("needs mount namespaces")
-    script = """mount -t tmpfs -o size=250k none "$0" && ! "$@" && mount -o remount,size=50m "$0" && "$@" && cp "$0/model.keras" "$0.keras" """
+    script = """mount -t tmpfs -o size=250k none "$0" && ! "$@" &&
+        mount -o remount,size=50m "$0" && "$@" && cp "$0/model.keras" "$0.keras" """
     (disk := tmp_path / "disk").mkdir()
     command = ["unshare", "-rm", "sh", "-c", script, disk, sys.executable, "-m", "tfspectral", *runs.command(disk)]
     done = subprocess.run(command, capture_output=True, text=True)

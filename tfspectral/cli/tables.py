@@ -1,6 +1,7 @@
 """Scores on the terminal."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -17,10 +18,11 @@ def print_scores(title: str, rows: Mapping[str, Mapping[str, float | None]]) -> 
     Console(markup=False, emoji=False, highlight=False, width=200).print(table)
 
 
-def describe_scoring(results: Mapping[str, object]) -> str:
+def describe_scoring(results: Mapping[str, Any]) -> str:
     return (
-        f"{results['dataset']}{' (synthetic)' if results['synthetic'] else ''}, {results['scored']} scenes, protocol "
-        f"{results['protocol']}, fold {results['fold']}, crop {results['crop']}, {'clipped' if results['clip'] else 'not clipped'}"
-        + {True: ", ensemble", False: ", no ensemble"}.get(results["ensemble"], "")  # type: ignore[call-overload]
+        f"{results['dataset']}{' (synthetic)' if results['synthetic'] else ''}, {results['scored']} scenes, "
+        f"protocol {results['protocol']}, fold {results['fold']}, crop {results['crop']}, "
+        f"{'clipped' if results['clip'] else 'not clipped'}"
+        + {True: ", ensemble", False: ", no ensemble"}.get(results["ensemble"], "")
         + (". The model was trained on some of them" if results.get("trained_on_scored_scenes") else "")
     )

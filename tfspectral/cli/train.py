@@ -30,6 +30,12 @@ def command(
     labelled: Annotated[int | None, Option(help="alternated: how many scenes have spectra.")] = None,
     recipe: Annotated[str, Option(help="tuned, or paper for the paper's own settings.")] = "tuned",
     init: Annotated[Path | None, Option(help="Fine-tune this model.")] = None,
+    teacher: Annotated[
+        list[Path] | None, Option(help="Distil the mean of these per-pixel models. Repeat it for each.")
+    ] = None,
+    prior: Annotated[
+        bool | None, Option(help="Mix colour-science's measured reflectances into a per-pixel network's batches.")
+    ] = None,
     steps: Annotated[int | None, Option(help="Training steps. By default, the recipe's.")] = None,
     pretrain_steps: Annotated[int | None, Option(help="Unsupervised steps before those.")] = None,
     rgb_steps: Annotated[int | None, Option(help="RGB steps after each spectral step.")] = None,
@@ -40,6 +46,7 @@ def command(
     learning_rate: Annotated[float | None, Option(help="The highest learning rate.")] = None,
     tv_weight: Annotated[float | None, Option(help="The weight of spectral total variation.")] = None,
     augment: Annotated[bool | None, Option(help="Change the training spectra at random.")] = None,
+    refit: Annotated[bool | None, Option(help="Let the validation data join the last steps.")] = None,
     precision: Annotated[str, Option(help="float32, mixed_bfloat16 or mixed_float16.")] = "float32",
     seed: options.Seed = 0,
     out: Annotated[Path | None, Option(help="The run folder. By default, saved_models/ plus the settings.")] = None,

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ def dump_split(split: Split, camera: Camera | None, out: Path) -> None:
     parts = {"train": split.train, "validation": split.validation, "test": split.test, "unlabelled": split.unlabelled}
     pixels = sum(int(np.prod(scene.size)) for scenes in parts.values() for scene in scenes)
     require_room(out, 4 * pixels * (len(split.dataset.wavelengths) + 4))
-    manifest = split.describe() | {
+    manifest: dict[str, Any] = split.describe() | {
         "wavelengths": split.dataset.wavelengths.tolist(),
         "units": split.dataset.units,
         "pictures": "given" if split.pictures_are_given else "rendered",

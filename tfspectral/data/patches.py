@@ -1,6 +1,6 @@
 """Batches of patches. Every batch is a pure function of its key: the seed and the step."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -33,6 +33,7 @@ class PatchSource:
         shape: rows and columns of the network's output. Pools of shuffled pixels have one column.
         sizes: the factors by which a scene may shrink. From 0.5 down, pixels are skipped, which sharpens.
         augment: change the spectra, and render the picture from them again.
+        teacher: maps pictures to the spectra, on the 0–1 scale, that replace the true ones.
     """
 
     scenes: Sequence[Scene]
@@ -43,6 +44,7 @@ class PatchSource:
     margin: int = 0
     sizes: tuple[float, ...] = (1.0,)
     augment: bool = False
+    teacher: Callable[[np.ndarray], np.ndarray] | None = None
 
     def batch(self, *key: int) -> Batch:
         rng = np.random.default_rng(key)
@@ -66,6 +68,8 @@ class PatchSource:
         if self.augment:
             augment_spectra(spectra, mask, self.camera.wavelengths, rng)
             picture = self.camera.capture(spectra)
+        if self.teacher:
+            spectra = self.teacher(picture)
         inner = np.s_[:, self.margin : shape[1] - self.margin, self.margin : shape[2] - self.margin]
         return Batch(picture, np.ascontiguousarray(spectra[inner]), np.ascontiguousarray(mask[inner]))
 

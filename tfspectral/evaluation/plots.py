@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from tfspectral.evaluation.pages import display_colours
 
@@ -32,6 +33,10 @@ def line_chart(
     for first, last, label in shaded:
         axes.axvspan(first, last, color="0.92", label=label, zorder=0)
     axes.set(xlabel=x_label, xscale="log" if "x" in log else "linear", yscale="log" if "y" in log else "linear")
+    for axis in (axis for letter, axis in zip("xy", (axes.xaxis, axes.yaxis)) if letter in log):
+        axis.set(
+            major_locator=LogLocator(subs=(1, 2, 3, 5, 7)), major_formatter="{x:g}", minor_formatter=NullFormatter()
+        )
     axes.set_ylabel(y_label, parse_math=False)
     axes.legend(frameon=False)
     axes.spines[["top", "right"]].set_visible(False)

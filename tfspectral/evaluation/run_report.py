@@ -36,8 +36,9 @@ def run_report(
 
     protocol = split.protocol
     method = (
-        f"The mean over {len(split.test)} test scenes of {split.dataset.title}, on the 0–1 scale. Protocol {protocol.name}, fold "
-        f"{split.fold}: {protocol.border} pixels dropped at each edge, {'clipped to 0–1' if protocol.clip else 'not clipped'}, no ensemble."
+        f"The mean over {len(split.test)} test scenes of {split.dataset.title}, on the 0–1 scale. "
+        f"Protocol {protocol.name}, fold {split.fold}: {protocol.border} pixels dropped at each edge, "
+        f"{'clipped to 0–1' if protocol.clip else 'not clipped'}, no ensemble."
     )
     if seen:
         method += f" The model has trained on {len(seen)} of them, so these scores flatter it."
@@ -50,13 +51,20 @@ def run_report(
     for title, scene in {"The median test scene": ranked[len(ranked) // 2], "The worst test scene": ranked[-1]}.items():
         thinned = np.s_[:: -(-max(scene.size) // _FIGURE_SIDE)]
         spectra = Prediction(scene.picture[WHOLE], predictor)[:, :]
-        shown = (array[thinned, thinned] for array in (scene.values[WHOLE], spectra, scene.valid()))
-        sections.append(Section(f"{title}: {scene.name}", figures=[plots.scene_comparison(*shown, model.wavelengths)]))  # type: ignore[call-arg]
+        truth, spectra, valid = (array[thinned, thinned] for array in (scene.values[WHOLE], spectra, scene.valid()))
+        sections.append(
+            Section(
+                f"{title}: {scene.name}", figures=[plots.scene_comparison(truth, spectra, valid, model.wavelengths)]
+            )
+        )
     sections.append(Section(f"Each test scene of {split.dataset.title}", table=table("scene", results["scenes"])))
     given = {name: value for name, value in record["settings"].items() if value is not None}
     sections.append(
         Section("Settings", table=[["setting", "value"], *([name, str(value)] for name, value in given.items())])
     )
-    subtitle = f"{model.network.count_params():,} parameters, {record['spectra_used']:,} spectra, the {model.camera.name} camera"
+    subtitle = (
+        f"{model.network.count_params():,} parameters, {record['spectra_used']:,} spectra, "
+        f"the {model.camera.name} camera"
+    )
     title = f"{model.network.name}, {record['settings']['regime']}, on {split.dataset.title}"
     return json_ready(results), report_page(title, subtitle, sections)

@@ -64,7 +64,8 @@ def evaluate(
     seen = [scene.name for scene in getattr(split, scenes) if scene.identity in predictor.record.get("trained_on", ())]
     if seen and not allow_trained:
         raise InputError(
-            f"the model was trained on {len(seen)} of these scenes, such as {seen[0]}: choose another --fold, or pass --allow-trained"
+            f"the model was trained on {len(seen)} of these scenes, such as {seen[0]}: "
+            f"choose another --fold, or pass --allow-trained"
         )
     return score_model(predictor, split, scenes, ensemble) | {"trained_on_scored_scenes": bool(seen)}
 
@@ -79,7 +80,8 @@ def score_model(predictor: Predictor, split: Split, scenes: str = "test", ensemb
         )
     if split.pictures_are_given and split.dataset.linear_pictures != predictor.camera.is_linear:
         raise InputError(
-            f"the model takes {predictor.camera.encoding} pixels, and the pictures of {split.dataset.name} are of the other kind"
+            f"the model takes {predictor.camera.encoding} pixels, "
+            f"and the pictures of {split.dataset.name} are of the other kind"
         )
 
     def predict(scene: Scene) -> np.ndarray:

@@ -53,7 +53,7 @@ def _png_url(pixels: np.ndarray) -> str:
 
 
 def _packed(values: np.ndarray) -> dict[str, Any]:
-    """16 bits for each value, spread over the square root of its height above the lowest, so that dark ones keep their digits."""
+    """16 bits for each value, on a square-root scale, so that dark ones keep their digits."""
     finite = np.isfinite(values)
     known = values if finite.all() else values[finite]
     low, high = (float(known.min()), float(known.max())) if known.size else (0.0, 1.0)

@@ -26,7 +26,7 @@ def fast_compact(model: SpectralModel) -> Callable[[np.ndarray], np.ndarray] | N
         return spectra * model.scale, target * model.scale, tf.reduce_min(spectra, axis=1)
 
     project = fused.get_concrete_function(tf.TensorSpec((BLOCK, channels)))
-    repair = tf.function(lambda *arrays: without_negatives(*arrays, layer.camera), autograph=False)
+    repair = tf.function(lambda spectra, colours: without_negatives(spectra, colours, layer.camera), autograph=False)
     repair = repair.get_concrete_function(tf.TensorSpec((None, bands)), tf.TensorSpec((None, channels)))
 
     def run(batch: np.ndarray) -> np.ndarray:

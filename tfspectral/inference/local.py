@@ -29,7 +29,7 @@ def local_predictor(model: SpectralModel, devices: list[str] | None = None) -> P
         names = devices or [device.name for device in tf.config.list_logical_devices("GPU")]
         kept = model.__dict__["_how_to_run"] = key, _on_devices(model, names) if names else _on_cpu(model)
     radius = model.geometry.radius
-    tile = {"tile": min(_LONGEST_TILE, max(TILE, _TILES_PER_RADIUS * (radius or 0)))}
+    tile: dict[str, Any] = {"tile": min(_LONGEST_TILE, max(TILE, _TILES_PER_RADIUS * (radius or 0)))}
     return Predictor(
         camera=model.camera, radius=radius, units=model.units, identity=key[0], record=model.record, **tile | kept[1]
     )

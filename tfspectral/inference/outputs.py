@@ -12,7 +12,7 @@ from tfspectral.inference.predictor import Predictor
 from tfspectral.inference.tiling import per_colour
 from tfspectral.io.atomic import require_room, staged
 from tfspectral.io.cube_writers import FORMATS, SUFFIXES, flags_path, uncertainty_path, write_raster
-from tfspectral.io.photos import encode_png, to_eight_bits, to_unit_range
+from tfspectral.io.photos import encode_png, to_unit_range
 from tfspectral.strips import strips
 
 
@@ -85,12 +85,12 @@ def _write_uncertainty(reconstruction: Reconstruction, cube_path: Path) -> None:
     flags = np.zeros((*spectra.shape[:2], 3), np.uint8)
     for rows, block in strips(_Computed(pixels.shape, lambda region: to_unit_range(pixels[region]))):
         if not camera.is_linear or pixels.dtype.kind == "u":
-            flags[rows, :, 0] = to_eight_bits((block >= 1).any(-1))
+            flags[rows, :, 0] = 255 * (block.max(-1) >= 1)
 
     def half_widths(region: tuple[slice, slice]) -> np.ndarray:
         colours = picture[region]
         distance = per_colour(lambda some: uncertainty.distance(to_unit_range(some), camera)[:, None], colours)
-        flags[(*region, 2)] = to_eight_bits(distance[..., 0] > uncertainty.far)
+        flags[(*region, 2)] = 255 * (distance[..., 0] > uncertainty.far)
         return uncertainty.half_width(to_unit_range(colours), spectra[region], distance, camera)
 
     write_raster(uncertainty_path(cube_path), _Computed(spectra.shape, half_widths), predictor.labels)

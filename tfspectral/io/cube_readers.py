@@ -51,7 +51,7 @@ class StoredCube:
 
 
 def read_cube(path: str | Path, wavelengths: ArrayLike | None = None) -> Cube:
-    """The cube in a file, in its own units. `wavelengths`, in nm or as FIRST:LAST:STEP, serves files that carry none."""
+    """The cube in a file, in its own units. `wavelengths`, in nm or as FIRST:LAST:STEP, serves files without any."""
     wavelengths = wavelength_grid(wavelengths) if isinstance(wavelengths, str) else wavelengths
     stored = read_stored(Path(path))
     with naming(path):

@@ -38,7 +38,9 @@ def _channels(table: SpectralTable) -> list[int]:
     ]
     first = [found[0] for found in named if len(found) == 1]
     first = first if len(set(first)) == 3 else []
-    return first + [index for index in range(len(table.names)) if index not in first]
+    return first + [
+        index for index, column in enumerate(table.values.T) if index not in first and np.isfinite(column).any()
+    ]
 
 
 def _from_json(path: Path) -> SpectralTable:

@@ -236,6 +236,11 @@ def write_picture(path: Path, picture: np.ndarray, linear: bool = False) -> None
             image.set_type(vips().GValue.gstr_type, _LINEAR_TAG, "linear")
             file.write(image.pngsave_buffer())
         else:
-            options = {".jpg": {"Q": 95}, ".jpeg": {"Q": 95}, ".webp": {"lossless": True}, ".png": {"compression": 2}}
+            options: dict[str, dict[str, Any]] = {
+                ".jpg": {"Q": 95},
+                ".jpeg": {"Q": 95},
+                ".webp": {"lossless": True},
+                ".png": {"compression": 2},
+            }
             image = _as_image(picture.astype(np.float32) if linear else to_eight_bits(picture))
             file.write(image.write_to_buffer(suffix, **options.get(suffix, {})))

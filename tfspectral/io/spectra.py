@@ -44,7 +44,9 @@ def band_means(sampled_at: np.ndarray, samples: np.ndarray, wavelengths: np.ndar
 def _choose_column(table: SpectralTable, column: str | None) -> int:
     names = [name.casefold() for name in table.names]
     if column is None:
-        found = [index for index, name in enumerate(names) if _quantity(name)] or list(range(len(names)))
+        found = [index for index, name in enumerate(names) if _quantity(name)] or np.flatnonzero(
+            np.isfinite(table.values).any(0)
+        ).tolist()
     elif column.isdecimal():
         found = [index for index in range(len(names)) if index + 2 == int(column)]
     else:

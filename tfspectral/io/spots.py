@@ -87,6 +87,8 @@ class _Table:
             and row.cells != header.cells
             and not row.cells[0].startswith("# ")
         ]
+        if self.rows and not any(map(text.is_number, self.rows[0].cells)) and max(map(len, self.rows[0].cells)) < 9:
+            del self.rows[0]  # A row of units.
         numeric = [
             index
             for index, name in enumerate(self.names)
@@ -100,7 +102,8 @@ class _Table:
         with naming(f"row {row.line}"):
             if len(row.cells) > len(self.names):
                 raise InputError(
-                    f"it has {len(row.cells)} cells under {len(self.names)} headings. Is there an unquoted decimal comma?"
+                    f"it has {len(row.cells)} cells under {len(self.names)} headings. "
+                    f"Is there an unquoted decimal comma?"
                 )
             yield dict.fromkeys(self.names, "") | dict(zip(self.names, row.cells))
 
@@ -128,7 +131,11 @@ def _column_name(cell: str) -> str:
 def read_spots(path: Path) -> SpotTable:
     with reading(path, "a table of spots"):
         table = _Table(path)
-        bands = {name: float(name.replace(",", ".")) for name in table.names if re.fullmatch(r"\d+([.,]\d+)?", name)}
+        bands = {
+            name: float(name.replace(",", "."))
+            for name in table.names
+            if re.fullmatch(r"\d+([.,]\d+)?(e[+-]?\d+)?", name)
+        }
         columns = sorted(bands, key=bands.__getitem__)
         if len(set(bands.values())) < len(bands):
             raise InputError("a wavelength heads two columns")
@@ -194,7 +201,8 @@ class WhiteRegions:
     """`--white`: one region for every photo as X,Y,RADIUS[,LEVEL], or a table with a row for each photo."""
 
     def __init__(self, option: str | Path | None) -> None:
-        self._option, self._everywhere, self._by_photo = option, None, {}
+        self._option, self._everywhere = option, None
+        self._by_photo: dict[Path, WhiteRegion] = {}
         if option is None:
             return
         if re.fullmatch(r"[\d\s.,+-]+", str(option)):

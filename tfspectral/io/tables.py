@@ -5,7 +5,7 @@ One rule serves every maker: the table is the longest run of rows of numbers, un
 
 import re
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ from tfspectral.io import text
 from tfspectral.io.text import Row
 
 _MISSING = re.compile(r"|-+|[+-]?(nan|inf|infinity)|n/?a|#.+|null", re.IGNORECASE)
+_UNIT = re.compile(r"[\[(]|([nµμu]m|-|%)$")
 _WAVELENGTH = re.compile(r"wave|wellen|onde|onda|lambda|λ|\bwl\b|\b[nµμu]m\b", re.IGNORECASE)
 
 
@@ -31,6 +32,9 @@ class SpectralTable:
 def read_table(path: Path) -> SpectralTable:
     delimiter, rows, body = _find_body(text.read_lines(path))
     width = max(len(row.cells) for row in body)
+    above = rows[: rows.index(body[0])]
+    if above and delimiter != " " and any(map(_WAVELENGTH.search, above[-1].cells[:1])):
+        width = max(width, len(above[-1].cells))  # A named column may be empty.
     mark = text.decimal_mark((cell for row in body for cell in row.cells), delimiter)
     values = np.full((len(body), width), np.nan)
     for numbers, row in zip(values, body):
@@ -39,7 +43,7 @@ def read_table(path: Path) -> SpectralTable:
         except InputError:
             with naming(f"line {row.line}"):
                 raise
-    names = _column_names(rows[: rows.index(body[0])], body[0], width)
+    names = _column_names(above, body[0], width)
     used = np.flatnonzero(np.isfinite(values).any(0))
     axis = _wavelength_column(values, names, used)
     if not np.isfinite(values[:, axis]).all():
@@ -49,7 +53,11 @@ def read_table(path: Path) -> SpectralTable:
     repeated = values[1:, axis][np.diff(values[:, axis]) == 0]
     if repeated.size:
         raise InputError(f"the wavelength {repeated[0]:g} appears twice, with different values")
-    kept = [column for column in used if column != axis and not _counts_rows(values[:, column])]
+    kept = [
+        column
+        for column in range(width)
+        if column != axis and (not _counts_rows(values[:, column]) if column in used else names[column])
+    ]
     if not kept:
         raise InputError("the table has wavelengths but no values")
     return SpectralTable(in_nanometres(values[:, axis]), values[:, kept], [names[column] for column in kept])
@@ -66,18 +74,39 @@ def _holds_numbers(row: Row) -> bool:
 
 def _find_body(lines: list[str]) -> tuple[str, list[Row], list[Row]]:
     for transposed in (False, True):
-        for delimiter in text.DELIMITERS:
-            if not any(delimiter in line for line in lines):
-                continue
+        found = []
+        for delimiter in (delimiter for delimiter in text.DELIMITERS if any(delimiter in line for line in lines)):
             rows = [row for row in text.split_rows(lines, delimiter) if not _is_remark(row)]
-            rows = _transposed(rows) if transposed else rows
+            rows = _without_text_columns(_transposed(rows) if transposed else rows)
             runs = [list(run) for numeric, run in groupby(rows, _holds_numbers) if numeric]
             runs = [run for run in runs if sum(len(row.cells) > 1 for row in run) > len(run) / 2]
             body = max(runs, key=len, default=[])
             if len(body) >= 3 and len(body[0].cells) <= max(len(body), 16):
-                _require_unbroken(rows, runs, body)
-                return delimiter, rows, body
+                found.append((delimiter, rows, runs, body))
+                if len(body) > len(rows) / 2:
+                    break
+        if found:
+            delimiter, rows, runs, body = max(found, key=lambda candidate: len(candidate[3]))
+            _require_unbroken(rows, runs, body)
+            return delimiter, rows, body
     raise InputError("it holds no table of wavelengths and values")
+
+
+def _without_text_columns(rows: list[Row]) -> list[Row]:
+    """Drop labels and notes that stand beside the numbers."""
+    sample = [row for row in rows[:: 1 + len(rows) // 100] if sum(map(text.is_number, row.cells)) > 1]
+    kinds = [
+        [
+            text.is_number(cell) or not any(map(str.isalpha, cell))
+            for cell in column
+            if cell and not _MISSING.fullmatch(cell)
+        ]
+        for column in zip_longest(*(row.cells for row in sample))
+    ]
+    words = {index for index, numeric in enumerate(kinds) if numeric and not any(numeric)}
+    if not words or len(sample) < 3:
+        return rows
+    return [Row(row.line, [cell for index, cell in enumerate(row.cells) if index not in words]) for row in rows]
 
 
 def _is_remark(row: Row) -> bool:
@@ -107,7 +136,7 @@ def _column_names(above: list[Row], first: Row, width: int) -> list[str]:
     """Up to two header lines, such as a name and its unit. A percent sign in the cells counts as a unit."""
     headers: list[list[str]] = []
     for row in reversed(above[-2:]):
-        if len(row.cells) != width or (headers and not re.match(r"[\[(]|[nµμu]m$", "".join(headers[0][:1]))):
+        if len(row.cells) != width or (headers and not any(map(_UNIT.match, headers[0]))):
             break
         headers.insert(0, row.cells)
     signs = ["%" if cell.endswith("%") else "" for cell in first.cells] + [""] * width

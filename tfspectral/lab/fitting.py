@@ -49,7 +49,7 @@ def fit(
     seed: int = 0,
     overwrite: bool = False,
 ) -> SpectralModel:
-    """Fit a compact network to the spots in a table, and write its run folder. The options are those of `tfspectral fit`."""
+    """Fit a compact network to a table of spots, and write its run folder. The options are the command's."""
     settings = Settings(
         model="compact", regime="pixel_loss", dataset="spots", steps=STEPS if steps is None else steps, seed=seed
     )

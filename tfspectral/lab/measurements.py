@@ -115,7 +115,8 @@ def read_measurements(
                 photos[0].discs[0].pixels.shape[1],
             ):
                 raise InputError(
-                    f"row {group[0].row}: {photo.path.name} and {photos[0].path.name} do not hold the same kind of pixel"
+                    f"row {group[0].row}: {photo.path.name} and {photos[0].path.name} "
+                    f"do not hold the same kind of pixel"
                 )
     values = np.array([spectrum.values for spectrum in spectra], np.float32)
     return Measurements(spots, values, wavelengths, units, photos, flat is not None)

@@ -84,7 +84,8 @@ def plan(
     )
     if len(places) < k:
         raise InputError(
-            f"--k {k}: the photos have only {len(places)} uniform, unclipped discs of radius {radius:g}: ask for fewer, or a smaller --radius"
+            f"--k {k}: the photos have only {len(places)} uniform, unclipped discs of radius {radius:g}: "
+            f"ask for fewer, or a smaller --radius"
         )
     known = np.concatenate([found.measured for found in surveys])
     chosen = _covering_order(colours, unevenness, everywhere, known, k, np.random.default_rng(seed))
@@ -124,9 +125,11 @@ def _survey(
     if 2 * reach >= min(height, width):
         raise InputError(f"{path}: it is too small for a disc of --radius {radius:g}")
     # Discs lie on a grid, so that no two overlap.
-    grid = np.stack(
-        np.mgrid[reach : height - reach : 2 * int(radius) + 1, reach : width - reach : 2 * int(radius) + 1], -1
-    ).reshape(-1, 2)
+    grid = (
+        np.mgrid[reach : height - reach : 2 * int(radius) + 1, reach : width - reach : 2 * int(radius) + 1]
+        .reshape(2, -1)
+        .T
+    )
     places = grid[rng.choice(len(grid), min(len(grid), max(500, int(_TRIED_DISCS * share))), replace=False)]
     for spot in earlier:
         places = places[np.hypot(*(places - (spot.y, spot.x)).T) > radius + spot.radius]
@@ -136,7 +139,7 @@ def _survey(
     shown = SRGB_ENCODING.encode(discs) if photo.is_linear else discs
     unevenness = shown.std(1).max(-1) / (shown.mean(1).max(-1) + 0.05)
     usable = (
-        (unevenness < MAX_UNEVENNESS) & (shown.mean(1).max(-1) > DARKEST_PIXEL) & (shown.mean(1).min(-1) > 0.5 / 255)
+        (unevenness < MAX_UNEVENNESS) & (shown.mean(1).max(-1) > DARKEST_PIXEL) & ((discs <= 0).any(-1).mean(1) < 0.05)
     )
     if photo.pixels.dtype.kind == "u":
         usable &= discs.max((1, 2)) < 0.99

@@ -41,7 +41,7 @@ def findings(
             {"row": spots[i].row, "image": spots[i].image.name, "stops": stops, "used": bool(used[i])}
             for i, stops in suspects.items()
         ],
-        "clipped_rows": [spot.row for spot, clipped in zip(spots, measurements.clipped) if clipped],
+        "clipped_rows": sorted(spot.row for spot, clipped in zip(spots, measurements.clipped) if clipped),
         "exposure_outliers": {measurements.photos[number].path.name: stops for number, stops in exposure.items()},
         "unseen_bands": unseen_bands(camera).tolist(),
     }
@@ -57,7 +57,8 @@ def warnings_in(results: dict[str, Any]) -> list[str]:
     ]
     if results["unseen_bands"]:
         lines.append(
-            f"The camera cannot see {_ranges(results['unseen_bands'], results['wavelengths'])}: values there are guesses."
+            f"The camera cannot see {_ranges(results['unseen_bands'], results['wavelengths'])}: "
+            f"values there are guesses."
         )
     return lines
 
@@ -74,9 +75,9 @@ def fit_report(results: dict[str, Any], camera: Camera, history: list[dict[str, 
     )
     rows = {SMOOTH: results["mean"], **results["baselines"]}
     method = (
-        f"{left_out} left out in turn, and predicted from the rest. The camera and the kernel's settings were chosen with every "
-        "spot. The saved network is trained on the Gaussian process's labels and is not itself cross-validated; at the measured "
-        f"spots, the two differ by {results['network_against_process']:.1%}."
+        f"{left_out} left out in turn, and predicted from the rest. The camera and the kernel's settings were chosen "
+        "with every spot. The saved network is trained on the Gaussian process's labels and is not itself "
+        f"cross-validated; at the measured spots, the two differ by {results['network_against_process']:.1%}."
     )
     counts = results["mrae_by_spots"]
     suspects = [[s["row"], s["image"], s["stops"], "yes" if s["used"] else "no"] for s in results["suspect_spots"]]
@@ -94,7 +95,7 @@ def fit_report(results: dict[str, Any], camera: Camera, history: list[dict[str, 
         Section(
             "Cross-validated error",
             method,
-            [["method", "MRAE", f"RMSE ({units})"], *([n, s["mrae"], s["rmse"]] for n, s in rows.items())],
+            [["method", "MRAE", "RMSE"], *([n, s["mrae"], s["rmse"]] for n, s in rows.items())],
         ),
         Section(
             "Would more spots help?",
@@ -129,7 +130,8 @@ def fit_report(results: dict[str, Any], camera: Camera, history: list[dict[str, 
         ),
         Section(
             "The camera",
-            f"{camera.name.capitalize()}, with the transfer function {camera.transfer}{' and a contrast curve' if camera.tone else ''}. "
+            f"{camera.name.capitalize()}, with the transfer function {camera.transfer}"
+            f"{' and a contrast curve' if camera.tone else ''}. "
             "Fitted curves include the light, and are only as detailed as the spots allow.",
             figures=[
                 plots.line_chart(

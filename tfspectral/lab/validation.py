@@ -111,6 +111,6 @@ def suspect_spots(
 
 
 def unseen_bands(camera: Camera) -> np.ndarray:
-    """Wavelengths at which no channel has 2% of its peak sensitivity. Fitted curves are too rough to say so within 400–700 nm."""
-    unseen = (camera.matrix / np.maximum(camera.matrix.max(0), 1e-30)).max(1) < 0.02
+    """Where no channel has 2% of its peak. Fitted curves are too rough to say so within 400–700 nm."""
+    unseen = (np.abs(camera.matrix) / np.maximum(camera.matrix.max(0), 1e-30)).max(1) < 0.02
     return camera.wavelengths[unseen & (np.abs(camera.wavelengths - 550) > 150 if camera.is_fitted else True)]

@@ -10,16 +10,17 @@ from tfspectral.errors import InputError
 
 # Nothing here reads or writes a file, a socket or Python.
 _ARITHMETIC = """
-Abs Add AddN AddV2 All Any ArgMax ArgMin Assert Atan Atan2 AvgPool BatchMatMul BatchMatMulV2 BatchMatMulV3 BatchToSpaceND
-BiasAdd BroadcastArgs BroadcastTo Cast Ceil ClipByValue ComplexAbs Complex ConcatV2 Conj Const Conv2D Conv2DBackpropInput
-Conv3D Cos Cumsum DepthToSpace DepthwiseConv2dNative DivNoNan Einsum Elu EnsureShape Equal Erf Erfc Exp ExpandDims Expm1
-ExtractImagePatches FFT FFT2D Fill Floor FloorDiv FloorMod FusedBatchNormV3 GatherNd GatherV2 Greater GreaterEqual IFFT IFFT2D
-IRFFT IRFFT2D Identity IdentityN Imag LeakyRelu Less LessEqual Log Log1p LogSoftmax LogicalAnd LogicalNot LogicalOr MatMul Max
-MaxPool Maximum Mean Min Minimum MirrorPad Mul Neg NoOp NotEqual OneHot OnesLike Pack Pad PadV2 Placeholder Pow Prod RFFT
-RFFT2D Range Rank Real RealDiv Reciprocal Relu Relu6 Reshape ResizeBicubic ResizeBilinear ResizeNearestNeighbor ReverseV2 Roll
-Round Rsqrt ScaleAndTranslate Select SelectV2 Selu Shape Sigmoid Sign Sin Size Slice Softmax Softplus Softsign SpaceToBatchND
-SpaceToDepth Split SplitV Sqrt Square SquaredDifference Squeeze StatelessIf StopGradient StridedSlice Sub Sum Tan Tanh Tile
-TopKV2 Transpose Unpack ZerosLike If PartitionedCall
+Abs Add AddN AddV2 All Any ArgMax ArgMin Assert Atan Atan2 AvgPool BatchMatMul BatchMatMulV2 BatchMatMulV3
+BatchToSpaceND BiasAdd BroadcastArgs BroadcastTo Cast Ceil ClipByValue Complex ComplexAbs ConcatV2 Conj Const Conv2D
+Conv2DBackpropInput Conv3D Cos Cumsum DepthToSpace DepthwiseConv2dNative DivNoNan Einsum Elu EnsureShape Equal Erf
+Erfc Exp ExpandDims Expm1 ExtractImagePatches FFT FFT2D Fill Floor FloorDiv FloorMod FusedBatchNormV3 GatherNd
+GatherV2 Greater GreaterEqual IFFT IFFT2D IRFFT IRFFT2D Identity IdentityN If Imag LeakyRelu Less LessEqual Log Log1p
+LogSoftmax LogicalAnd LogicalNot LogicalOr MatMul Max MaxPool Maximum Mean Min Minimum MirrorPad Mul Neg NoOp NotEqual
+OneHot OnesLike Pack Pad PadV2 PartitionedCall Placeholder Pow Prod RFFT RFFT2D Range Rank Real RealDiv Reciprocal
+Relu Relu6 Reshape ResizeBicubic ResizeBilinear ResizeNearestNeighbor ReverseV2 Roll Round Rsqrt ScaleAndTranslate
+Select SelectV2 Selu Shape Sigmoid Sign Sin Size Slice Softmax Softplus Softsign SpaceToBatchND SpaceToDepth Split
+SplitV Sqrt Square SquaredDifference Squeeze StatelessIf StopGradient StridedSlice Sub Sum Tan Tanh Tile TopKV2
+Transpose Unpack ZerosLike
 """
 
 

@@ -21,7 +21,7 @@ _PRIOR_POWERS, _PRIOR_STRENGTH = (0.3, -0.2), 20.0
 class Uncertainty:
     """Half-width = the band's factor × the size of the estimate × powers of two causes of error.
 
-    The causes are the distance to a known colour, and brightness. What rounding to 8 bits can do is added in quadrature.
+    They are the distance to a known colour, and brightness. What rounding to 8 bits can do is added in quadrature.
     """
 
     known_colours: list[list[float]]

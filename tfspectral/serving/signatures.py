@@ -77,7 +77,7 @@ class Signatures:
             )
             if not by_patch:
                 return tf.gather_nd(self._predict(picture[None])[0], places)
-            offsets = np.stack(np.mgrid[-margin : margin + 1, -margin : margin + 1], -1).astype(np.int32)
+            offsets = np.mgrid[-margin : margin + 1, -margin : margin + 1].transpose(1, 2, 0).astype(np.int32)
             patches = tf.gather_nd(picture, tf.clip_by_value(places[:, None, None] + offsets, 0, size - 1))
             return self._predict(patches, lambda batch: self.model.in_units(self.model.unpadded(batch)))[:, 0, 0]
 

@@ -19,6 +19,7 @@ from tfspectral.models.spectral_model import SpectralModel
 from tfspectral.models.storage import load_model
 from tfspectral.training.distribution import default_strategy, is_chief
 from tfspectral.training.networks import network_file
+from tfspectral.training.other_spectra import mean_of, reflectance_pool
 from tfspectral.training.recipes import choose_recipe
 from tfspectral.training.run import Run
 from tfspectral.training.run_folder import RunFolder
@@ -55,7 +56,9 @@ def train(
     init = load_model(settings.init) if settings.init else None
     if init and name in NETWORKS and name != init.network.name:
         raise InputError(f"--model {name}: the model given with --init is {init.network.name}")
-    command = settings.to_config() | _file_digests(settings, init, own)
+    teachers = [load_model(path) for path in settings.teacher or ()]
+    command = settings.to_config() | _file_digests(settings, own)
+    command |= {"the models that it starts from": [model.identity for model in filter(None, [init, *teachers])]}
 
     scenes = open_dataset(dataset, settings.source) if isinstance(dataset, str) else dataset
     split = split_dataset(scenes, settings.protocol, settings.fold)
@@ -67,14 +70,19 @@ def train(
 
     recipe = choose_recipe(settings, init.network.name if init else name or "efficient")
     supervision = supervise(split, settings, recipe, settings.camera or _inherited_camera(init, split))
-    used = {scene.identity for scene in supervision.pictures + supervision.labelled + supervision.validation}
+    supervision.teacher = mean_of(teachers, supervision.camera) if teachers else None
+    supervision.prior = reflectance_pool(supervision.camera, settings.seed) if settings.prior else None
+    refits = supervision.labelled and supervision.may_refit and (recipe.refit_share or name in BASELINES)
+    used = {scene.identity for scene in supervision.pictures + (supervision.validation if refits else [])}
+    used.update(*(model.record.get("trained_on", []) for model in filter(None, [init, *teachers])))
     record = {
         "settings": settings.to_config()
-        | {key: Path(command[key]).name for key in ("source", "init", "camera", "model") if command[key]},
+        | {key: Path(command[key]).name for key in ("source", "init", "camera", "model") if command[key]}
+        | {"teacher": [Path(path).name for path in settings.teacher or ()] or None},
         "recipe": asdict(recipe),
         "data": split.describe() | {"source": scenes.source},
         "spectra_used": supervision.spectra_used,
-        "trained_on": sorted((used | set(init.record.get("trained_on", []) if init else [])) - {""}),
+        "trained_on": sorted(used - {""}),
     }
     logger.info(
         "Training on %d scenes of %s, with %s spectra.",
@@ -91,15 +99,14 @@ def train(
     return Run(settings, recipe, supervision, scenes.units, record, strategy, own).execute(folder, report)
 
 
-def _file_digests(settings: Settings, init: SpectralModel | None, own: keras.Model | None) -> dict[str, Any]:
+def _file_digests(settings: Settings, own: keras.Model | None) -> dict[str, Any]:
     """So that a changed file counts as a different command."""
     files = {}
     if own is None and settings.model not in (None, *NETWORKS, *BASELINES):
         files["the network's file"] = network_file(str(settings.model))
     if settings.camera and Path(settings.camera).is_file():
         files["the camera's file"] = Path(settings.camera)
-    digests = {name: hashlib.sha256(file.read_bytes()).hexdigest()[:12] for name, file in files.items()}
-    return digests | ({"the starting model": init.identity} if init else {})
+    return {name: hashlib.sha256(file.read_bytes()).hexdigest()[:12] for name, file in files.items()}
 
 
 def _inherited_camera(init: SpectralModel | None, split: Split) -> str | None:

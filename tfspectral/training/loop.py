@@ -38,7 +38,8 @@ class TrainingLoop:
         self.position = Position()
         self.best = self.model.get_weights()
         self.history: list[dict[str, Any]] = []
-        self._saved_at = time.monotonic()
+        self._saved_at = self._checked_at = time.monotonic()
+        self._waited = 0.0
 
     def run(self) -> None:
         self._resume()
@@ -57,7 +58,7 @@ class TrainingLoop:
         note = self._check(stage, losses) if position.step == 0 else ""
         batches = one_ahead(partial(self._batch, stage, position.stage), range(position.step, stage.steps))
         with progress(stage.name, stage.steps, position.step) as update:
-            for batch in batches:
+            for batch in self._timed(batches):
                 step = stage.step(position.step)
                 loss = self.trainer.advance(batch, step, stage.rate(position.step))
                 self._require_finite(loss)
@@ -87,6 +88,13 @@ class TrainingLoop:
     def _batch(self, stage: Stage, number: int, step: int) -> Batch:
         return stage.sources[stage.step(step).source].batch(self.seed, number, step)
 
+    def _timed(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        asked = time.monotonic()
+        for batch in batches:
+            self._waited += time.monotonic() - asked
+            yield batch
+            asked = time.monotonic()
+
     def _check(self, stage: Stage, losses: dict[str, list[float]]) -> str:
         """Validate, keep the best weights, and log. Returns the losses in words."""
         position = self.position
@@ -102,8 +110,11 @@ class TrainingLoop:
                     0,
                     min(loss, position.lowest_loss),
                 )
-        self.history.append({"step": self._steps_done, "stage": stage.name, **values})
-        for name, value in values.items():
+        now = time.monotonic()
+        waiting = {"input wait": self._waited / (now - self._checked_at)} if losses else {}
+        self._waited, self._checked_at = 0.0, now
+        self.history.append({"step": self._steps_done, "stage": stage.name, **values, **waiting})
+        for name, value in (values | waiting).items():
             tf.summary.scalar(name.replace(" ", "_"), value, self._steps_done)
         return ", ".join(f"{name} {value:.4g}" for name, value in values.items())
 

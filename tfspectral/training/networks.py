@@ -18,7 +18,7 @@ from tfspectral.models.hscnn_r import hscnn_r
 from tfspectral.models.spectral_model import SpectralModel
 from tfspectral.training.settings import BASELINES, NETWORKS, Settings
 
-_BUILDERS = {
+_BUILDERS: dict[str, Any] = {
     "efficient": lambda camera, **size: efficient_cnn(len(camera.wavelengths), camera.channels, **size),
     "hscnn_r": lambda camera, **size: hscnn_r(len(camera.wavelengths), camera.channels, **size),
     "compact": compact,
@@ -68,7 +68,7 @@ def _call_users_function(file: Path, name: str, camera: Camera) -> Any:
 
 
 def adapted_network(init: SpectralModel, camera: Camera) -> keras.Model:
-    """The trained network for another camera or other bands. Each new band starts from the old ones at its wavelength."""
+    """The trained network for another camera or other bands. Bands are matched by wavelength."""
     old = init.network
     if not old.trainable_weights or old.name in BASELINES:
         raise InputError(f"--init: a {old.name} model cannot be fine-tuned")

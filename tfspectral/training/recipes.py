@@ -117,5 +117,7 @@ def choose_recipe(settings: Settings, network: str) -> Recipe:
         )
     if settings.rgb_steps is not None and regime != "unsupervised":
         recipe = replace(recipe, cycle=alternating(1, settings.rgb_steps))
+    if settings.refit is not None:
+        recipe = replace(recipe, refit_share=Recipe.refit_share if settings.refit else 0)
     given = {field.name: getattr(settings, field.name, None) for field in fields(Recipe)}
     return replace(recipe, **{name: value for name, value in given.items() if value is not None})

@@ -21,7 +21,7 @@ WAVELENGTHS = np.arange(400.0, 701, 10)
 
 
 def import_checkpoint(folder: Path, camera_name: str) -> SpectralModel:
-    """The authors fed the cube times unnormalised curves. That factor is folded into the layers that see the picture."""
+    """The authors fed the cube times unnormalised curves. That factor goes into the layers that see the picture."""
     if camera_name.lower() == "srgb":
         raise InputError(
             "--camera srgb: these weights were trained on linear pictures: give cie1964 or a file of curves"
@@ -45,7 +45,9 @@ def import_checkpoint(folder: Path, camera_name: str) -> SpectralModel:
             network.get_layer(f"conv{number}").set_weights([kernel, read(f"b{number}").ravel()])
         for number in range(1, 9):
             network.get_layer(f"prelu{number}").set_weights([read(f"alpha{number}").ravel()])
-    record = {"imported": f"Can and Timofte (2018), {indexes[-1].stem}"} | _training_data(folder.resolve())
+    record: dict[str, Any] = {"imported": f"Can and Timofte (2018), {indexes[-1].stem}"} | _training_data(
+        folder.resolve()
+    )
     return SpectralModel(
         network, camera, "reflectance" if record.get("data", {}).get("dataset") == "cave" else "relative", record=record
     )

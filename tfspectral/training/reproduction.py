@@ -1,4 +1,4 @@
-"""Reruns each paper's tables and ablations. A row is a run folder, so a finished one is skipped and a stopped one resumes."""
+"""Reruns each paper's tables and ablations. A row is a run folder, so it is skipped or resumed like one."""
 
 import json
 import logging
@@ -75,9 +75,9 @@ def reproduce(
     require_choice("the paper", paper, ("can2018", "simonetto2019"))
     protocol, model = protocol or paper, model or ("efficient" if paper == "can2018" else "hscnn_r")
     # Neither paper changes spectra at random, so no row does.
-    shared = {"model": model, "recipe": recipe, "augment": False}
-    shared["steps"] = steps = steps or choose_recipe(Settings(**shared, protocol=protocol), model).steps  # type: ignore[arg-type]
-    data = {"dataset": dataset, "source": source, "protocol": protocol, "camera": camera}
+    shared: dict[str, Any] = {"model": model, "recipe": recipe, "augment": False}
+    shared["steps"] = steps = steps or choose_recipe(Settings(**shared, protocol=protocol), model).steps
+    data: dict[str, Any] = {"dataset": dataset, "source": source, "protocol": protocol, "camera": camera}
     folds = fold or list(range(fold_count(protocol, dataset) if protocol == "can2018" else 1))
     start = init or out / _folder_name(_SYNTHETIC_START)
     rows = _can_rows() if paper == "can2018" else _simonetto_rows(labelled, steps // 10, start)
@@ -101,11 +101,12 @@ def reproduce(
         if not is_finished(folder):
             logger.info("Row: %s, fold %d", name, number)
             if options.get("init") and not init and not is_finished(start):
-                train(out=start, camera=camera, **shared)  # type: ignore[arg-type]
+                train(out=start, camera=camera, **shared)
             train(out=folder, fold=number, **data, **({} if options.get("model") in BASELINES else shared) | options)
         return json.loads((folder / "metrics.json").read_bytes())["mean"]
 
-    title = f"{paper} on {dataset}{' (synthetic)' if dataset == 'synthetic_scenes' else ''}: {model}, {recipe} recipe, {steps} steps"
+    label = " (synthetic)" if dataset == "synthetic_scenes" else ""
+    title = f"{paper} on {dataset}{label}: {model}, {recipe} recipe, {steps} steps"
     lines = [f"{title}, protocol {protocol}, fold {' and '.join(map(str, folds))}.", ""]
     for name in wanted:
         each = [scores(name, number) for number in folds]

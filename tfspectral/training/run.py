@@ -114,7 +114,12 @@ class Run:
                 set_precision(model.network, "float32")
         stage = next(stage for stage in loop.stages if stage.name == "training")
         checked = sum(batch.mask.sum() for batch in stage.validation)
-        if "uncertainty" not in self.record and "labelled" in stage.sources and checked >= MIN_VALIDATION_SPECTRA:
+        if (
+            "uncertainty" not in self.record
+            and "labelled" in stage.sources
+            and not self.supervision.teacher
+            and checked >= MIN_VALIDATION_SPECTRA
+        ):
             final = model.get_weights()
             model.set_weights(loop.best)
             model.record |= {"uncertainty": _calibrate(model, stage).to_config()}

@@ -47,7 +47,8 @@ class RunFolder:
             if command.get(name) != value
         ]
         raise InputError(
-            f"{self.path} holds an unfinished run of another command ({'; '.join(differences)}): repeat that one, or pass --overwrite"
+            f"{self.path} holds an unfinished run of another command ({'; '.join(differences)}): "
+            f"repeat that one, or pass --overwrite"
         )
 
     def require_free(self) -> None:

@@ -1,5 +1,6 @@
 """What a user can set for a run. None leaves the choice to the recipe or the protocol."""
 
+import json
 import re
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
@@ -52,6 +53,8 @@ class Settings:
     labelled: int | None = None
     recipe: str = "tuned"
     init: str | Path | None = None
+    teacher: tuple[str | Path, ...] | None = None
+    prior: bool | None = None
     steps: int | None = None
     pretrain_steps: int | None = None
     rgb_steps: int | None = None
@@ -62,6 +65,7 @@ class Settings:
     learning_rate: float | None = None
     tv_weight: float | None = None
     augment: bool | None = None
+    refit: bool | None = None
     precision: str = "float32"
     seed: int = 0
 
@@ -76,6 +80,8 @@ class Settings:
             self._refuse(("k", "labels", "cluster_space", "cluster_scenes"), "applies only to --regime pixel_loss")
         if self.regime != "alternated":
             self._refuse(("labelled",), "applies only to --regime alternated")
+        if self.regime != "supervised" or self.model in BASELINES:
+            self._refuse(("teacher", "prior"), "applies only to a supervised network, since it brings in other spectra")
         if self.model in BASELINES:
             if self.regime == "unsupervised":
                 raise InputError(f"--model {self.model} is fitted to spectra, and --regime unsupervised has none")
@@ -93,7 +99,7 @@ class Settings:
                 raise InputError(f"{option(name)} {reason}")
 
     def to_config(self) -> dict[str, Any]:
-        return {name: str(value) if isinstance(value, Path) else value for name, value in asdict(self).items()}
+        return json.loads(json.dumps(asdict(self), default=str))
 
     def default_folder(self) -> Path:
         """saved_models/ plus the settings that differ from the defaults."""
@@ -101,6 +107,7 @@ class Settings:
         for field in fields(self)[3:]:
             if (value := getattr(self, field.name)) != field.default:
                 shown = Path(value).name if field.name in ("source", "init", "camera") else value
+                shown = len(value) if field.name == "teacher" else shown
                 parts.append(str(shown) if field.name in ("source", "protocol") else f"{field.name}={shown}")
         return Path("saved_models") / "-".join(re.sub(r"[^\w.=]+", "_", Path(part).name)[:40] for part in parts)[:240]
 

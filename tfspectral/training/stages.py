@@ -8,6 +8,7 @@ import numpy as np
 
 from tfspectral.data.patches import Batch, PatchSource, crops, pixel_pools
 from tfspectral.data.scenes import WHOLE, Scene
+from tfspectral.errors import InputError
 from tfspectral.models.gaussian_process import GaussianProcess
 from tfspectral.models.geometry import Geometry
 from tfspectral.models.regression import LookupTable
@@ -18,6 +19,7 @@ from tfspectral.training.supervision import Spots, Supervision
 VALIDATION_BATCHES = 4
 MAX_HELD_SPOTS = 500
 MEASURED_SHARE = 0.5  # Of a per-pixel network's groups, when few spectra are measured; the rest are pseudo-labels.
+PRIOR_SHARE = 0.07
 _PSEUDO_PIXELS = 2**18
 _CONTEXT = 8
 
@@ -113,17 +115,18 @@ class StagePlanner:
         # A nearest-neighbour label does not render to its pixel's colour, so its picture must be kept.
         keeps_pictures = not self.supervision.may_render or (self.supervision.spots and self.recipe.labels == "nearest")
         augment = self.recipe.augment and not keeps_pictures
-        names = {step.source for step in cycle}
-        return {
-            name: self._source(labelled, augment) if name == "labelled" else self._source(self._pictures)
-            for name in names
-        }
+        if prior := self.supervision.prior:
+            if not self._per_pixel:
+                raise InputError("--prior applies only to a per-pixel network, such as compact")
+            labelled = labelled + [prior] * max(1, round(PRIOR_SHARE * len(labelled)))
+        taught = replace(self._source(labelled, augment), teacher=self.supervision.teacher)
+        return {step.source: taught if step.source == "labelled" else self._source(self._pictures) for step in cycle}
 
     def _from_scenes(self) -> tuple[list[Scene], list[Batch], Callable[[], list[Scene]] | None]:
         supervision = self.supervision
         scenes = self._drawable(supervision.labelled + supervision.validation)
         labelled, held = scenes[: len(supervision.labelled)], scenes[len(supervision.labelled) :]
-        source = replace(self._source(held), sizes=(1.0,))
+        source = replace(self._source(held), sizes=(1.0,), teacher=supervision.teacher)
         validation = [source.batch(0, number) for number in range(VALIDATION_BATCHES)] if held else []
         return labelled, validation, (lambda: scenes) if labelled and supervision.may_refit else None
 

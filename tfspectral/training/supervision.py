@@ -1,6 +1,6 @@
 """Hands each regime the spectra that it claims to have, and no others. Nothing else in training reads a cube."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -36,6 +36,8 @@ class Supervision:
         may_refit: whether what is held back may join the last steps of training.
         may_render: whether pictures may be rendered from changed spectra.
         scale: the value of the spectra that the network calls 1.
+        teacher: labels the training pictures in place of their own spectra.
+        prior: a pool of other spectra to mix in.
     """
 
     camera: Camera
@@ -46,6 +48,8 @@ class Supervision:
     may_refit: bool = True
     may_render: bool = True
     scale: float = 1.0
+    teacher: Callable[[np.ndarray], np.ndarray] | None = None
+    prior: Scene | None = None
 
     @property
     def spectra_used(self) -> int:
