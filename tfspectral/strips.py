@@ -26,8 +26,10 @@ def one_ahead(compute: Callable[[Item], Result], items: Iterable[Item]) -> Itera
 
 
 def spans(length: int, longest: int) -> list[slice]:
-    """The fewest near-equal slices of at most `longest` that cover `length`."""
-    size = -(-length // -(-length // longest))
+    """Near-equal slices of at most `longest` that cover `length`. Long ones are multiples of 32."""
+    unit = 32 if length > longest >= 128 else 1
+    size = -(-length // -(-length // (longest - longest % unit)))
+    size += -size % unit
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 

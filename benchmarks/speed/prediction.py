@@ -3,7 +3,6 @@
 import importlib.util
 from functools import partial
 
-import keras
 import numpy as np
 import tensorflow as tf
 
@@ -35,7 +34,7 @@ def run(folder, arguments) -> None:
         tfspectral.load_model(),
     )
     efficient.set_weights([weight + rng.normal(0, 0.01, weight.shape) for weight in efficient.get_weights()])
-    plain = efficient_cnn(31, prelu=partial(keras.layers.PReLU, shared_axes=[1, 2]))
+    plain = efficient_cnn(31, stock_layers=True)
     plain.set_weights(
         [weight.reshape(own.shape) for weight, own in zip(efficient.network.get_weights(), plain.weights)]
     )

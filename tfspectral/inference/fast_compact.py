@@ -1,6 +1,7 @@
 """The compact network on a CPU. XLA fuses its many small operations, which it can do only for blocks of fixed sizes."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,8 +27,8 @@ def fast_compact(model: SpectralModel) -> Callable[[np.ndarray], np.ndarray] | N
         return spectra * model.scale, target * model.scale, tf.reduce_min(spectra, axis=1)
 
     project = fused.get_concrete_function(tf.TensorSpec((BLOCK, channels)))
-    repair = tf.function(lambda spectra, colours: without_negatives(spectra, colours, layer.camera), autograph=False)
-    repair = repair.get_concrete_function(tf.TensorSpec((None, bands)), tf.TensorSpec((None, channels)))
+    specs = tf.TensorSpec((None, bands)), tf.TensorSpec((None, channels))
+    repair = tf.function(partial(without_negatives, camera=layer.camera), specs, autograph=False)
 
     def run(batch: np.ndarray) -> np.ndarray:
         pixels = batch.reshape(-1, channels)

@@ -5,7 +5,6 @@ last 5 × 5 layer, which is most of the arithmetic, takes Winograd's form down t
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import keras
@@ -18,7 +17,7 @@ from tfspectral.models.spectral_model import SpectralModel
 _OUTPUTS, _TAPS = 4, 5
 _POINTS = np.array([0, 1, -1, 2, -2, 0.5, -0.5])  # And infinity.
 _SIZE_STEP = 32  # Sizes are rounded up to this, since XLA compiles once for each.
-_ELEMENTWISE = (keras.layers.Add, keras.layers.Cropping2D, ChannelPReLU)
+_PASSED_THROUGH = (keras.layers.Add, keras.layers.Cropping2D)
 
 
 def _evaluation(terms: int) -> np.ndarray:
@@ -44,61 +43,68 @@ def _transformed_rows(features: Any) -> list[Any]:
 
 @tf.function(jit_compile=True, autograph=False)
 def _output_rows(products: list[Any], bias: Any) -> Any:
-    rows = tf.stack([_combined(weights, products) for weights in _FROM_PRODUCTS], axis=2)[..., : bias.shape[0]]
+    rows = tf.stack([_combined(weights, products) for weights in _FROM_PRODUCTS], axis=2)
     return tf.reshape(rows, (rows.shape[0], -1, *rows.shape[3:])) + bias
 
 
-def _winograd(layer: keras.layers.Conv2D, features: Any) -> Any:
+def _convolved(layer: keras.layers.Conv2D, features: Any) -> Any:
+    """The filters are padded to a multiple of 16, which fills the processor's registers. Callers cut them back."""
     with tf.init_scope():
         kernel, bias = layer.get_weights()
-    kernel = np.pad(kernel, [(0, 0)] * 3 + [(0, -kernel.shape[3] % 16)])
+    spare = (0, -layer.filters % 16)
+    kernel, bias = np.pad(kernel, [(0, 0)] * 3 + [spare]), np.pad(bias, spare)
+    if layer.name != "conv8":
+        return tf.nn.bias_add(tf.nn.conv2d(features, kernel, 1, "VALID"), bias)
     kernels = np.tensordot(_KERNEL_TRANSFORM, kernel, 1).astype(np.float32)[:, None]
     return _output_rows([tf.nn.conv2d(x, k, 1, "VALID") for x, k in zip(_transformed_rows(features), kernels)], bias)
 
 
-def _replay(network: keras.Model, picture: Any) -> Any:
+def _replay(network: keras.Model, picture: Any, finish: Callable[[Any], Any]) -> Any:
     computed = {id(network.inputs[0]): picture}
+
+    def producer(tensor: Any) -> Any:
+        return tensor._keras_history.operation
 
     def sources(tensor: Any) -> list[Any]:
         """The nearest tensors upstream that are stored: outputs of convolutions and of PReLU."""
         found = []
-        for upstream in keras.tree.flatten(tensor._keras_history.operation.input):
-            passes_through = isinstance(upstream._keras_history.operation, keras.layers.Add | keras.layers.Cropping2D)
-            found += sources(upstream) if passes_through else [upstream]
+        for upstream in keras.tree.flatten(producer(tensor).input):
+            found += sources(upstream) if isinstance(producer(upstream), _PASSED_THROUGH) else [upstream]
         return found
 
     def elementwise(tensor: Any, stored: dict[int, Any]) -> Any:
         if id(tensor) in stored:
-            return stored[id(tensor)]
-        layer = tensor._keras_history.operation
+            return stored[id(tensor)][..., : tensor.shape[-1]]
+        layer = producer(tensor)
         return layer.call(keras.tree.map_structure(lambda upstream: elementwise(upstream, stored), layer.input))
+
+    def fused(tensor: Any, then: Callable[[Any], Any]) -> Any:
+        function = tf.function(lambda stored: then(elementwise(tensor, stored)), jit_compile=True, autograph=False)
+        return function({id(source): value(source) for source in sources(tensor)})
 
     def value(tensor: Any) -> Any:
         if id(tensor) not in computed:
-            layer = tensor._keras_history.operation
-            if isinstance(layer, _ELEMENTWISE):
-                fused = tf.function(partial(elementwise, tensor), jit_compile=True, autograph=False)
-                computed[id(tensor)] = fused({id(source): value(source) for source in sources(tensor)})
-            else:
-                computed[id(tensor)] = (partial(_winograd, layer) if layer.name == "conv8" else layer.call)(
-                    value(layer.input)
-                )
+            layer = producer(tensor)
+            is_convolution = isinstance(layer, keras.layers.Conv2D)
+            computed[id(tensor)] = (
+                _convolved(layer, value(layer.input)) if is_convolution else fused(tensor, tf.identity)
+            )
         return computed[id(tensor)]
 
-    return value(network.outputs[0])
+    return fused(network.outputs[0], finish)
 
 
 def fast_efficient(model: SpectralModel) -> Callable[[np.ndarray], np.ndarray] | None:
     """A function equal to the model without its padding, or None if its network is not the efficient CNN."""
     layers = model.network.layers
-    known = all(isinstance(layer, (keras.layers.InputLayer, keras.layers.Conv2D, *_ELEMENTWISE)) for layer in layers)
-    last = next((layer for layer in layers if layer.name == "conv8"), None)
-    if model.network.name != "efficient" or not known or last is None or last.kernel_size != (_TAPS, _TAPS):
+    known = (keras.layers.InputLayer, keras.layers.Conv2D, ChannelPReLU, *_PASSED_THROUGH)
+    is_ours = all(isinstance(layer, known) for layer in layers) and any(isinstance(x, ChannelPReLU) for x in layers)
+    if model.network.name != "efficient" or not is_ours:
         return None
 
     @tf.function(autograph=False)
     def predict(batch: Any) -> Any:
-        return model.in_units(_replay(model.network, model.network_input(batch)))
+        return _replay(model.network, model.network_input(batch), model.in_units)
 
     def run(batch: np.ndarray) -> np.ndarray:
         height, width = (side - 2 * model.geometry.margin for side in batch.shape[1:3])

@@ -177,7 +177,12 @@ def require_one_scale(path: Path, measurements: Measurements, camera: Camera) ->
         np.maximum(measurements.spectra[:, visible if visible.any() else slice(None)].mean(1), 1e-30) / brightness
     )
     offsets = ratios - np.sort(ratios)[len(ratios) // 2]
-    odd = sorted(np.flatnonzero(np.abs(offsets) > 1.4), key=lambda index: measurements.spots[index].row)
+    could_be_fraction = measurements.spectra.max(1) <= 1.5
+    if np.median(could_be_fraction[np.abs(offsets) < 1]):
+        is_odd = (offsets > 1.3) & ~could_be_fraction
+    else:
+        is_odd = (offsets < -1.3) & could_be_fraction
+    odd = sorted(np.flatnonzero(is_odd), key=lambda index: measurements.spots[index].row)
     if odd:
         rows = ", ".join(f"row {measurements.spots[index].row}" for index in odd[:8]) + (
             " and more" if len(odd) > 8 else ""

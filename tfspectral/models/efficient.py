@@ -1,11 +1,11 @@
 """The efficient CNN of Can and Timofte (2018). Its layers are named by the paper's numbers."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import keras
 
-from tfspectral.models.layers import ChannelPReLU
+from tfspectral.models.layers import ChannelPReLU, Crop, PointwiseConv2D
 
 NAME = "efficient"
 
@@ -16,20 +16,23 @@ def efficient_cnn(
     width: int = 128,
     blocks: int = 2,
     final_prelu: bool = False,
-    prelu: Callable[..., keras.Layer] = ChannelPReLU,
+    stock_layers: bool = False,
 ) -> keras.Model:
     """An unpadded network: each edge loses 4 + 2 × `blocks` pixels.
 
     `width` is the number of features outside the residual blocks, which have a quarter as many. `final_prelu`
-    adds the activation that the authors' released weights have and their paper does not.
+    adds the activation that the authors' released weights have and their paper does not. `stock_layers` builds the
+    same function from Keras's own layers, which are slower.
     """
     narrow = max(1, width // 4)
+    stock = partial(keras.layers.PReLU, shared_axes=[1, 2]), keras.layers.Cropping2D, keras.layers.Conv2D
+    prelu, crop, pointwise = stock if stock_layers else (ChannelPReLU, Crop, PointwiseConv2D)
 
     def convolution(name: str, features: Any, filters: int, size: int) -> Any:
-        return keras.layers.Conv2D(filters, size, name=f"conv{name}")(features)
+        return (keras.layers.Conv2D if size > 1 else pointwise)(filters, size, name=f"conv{name}")(features)
 
     def added(features: Any, *skips: tuple[Any, int]) -> Any:
-        cropped = [keras.layers.Cropping2D(margin)(skip) if margin else skip for skip, margin in skips]
+        cropped = [crop(margin)(skip) for skip, margin in skips]
         return keras.layers.Add()([features, *cropped])
 
     picture = keras.Input((None, None, channels))

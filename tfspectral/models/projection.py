@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from keras import ops
+from keras import backend, ops
 
 from tfspectral.camera import Camera
 
@@ -12,6 +12,7 @@ from tfspectral.camera import Camera
 _EXACT, _SOFT = 1e-10, 1e-2
 _CONVERGED = 1e-6
 _REACHED = 1e-3
+_PRECISE = "float64" if backend.backend() == "tensorflow" else "float32"  # The other back ends narrow it.
 
 
 def without_negatives(spectra: Any, colours: Any, camera: Camera) -> Any:
@@ -48,24 +49,28 @@ def _nearest(spectra: Any, colours: Any, matrix: np.ndarray, slack: float, steps
     channels = matrix.shape[1]
     basis, triangle = np.linalg.qr(matrix)
     products = (basis[:, :, None] * basis[:, None, :]).reshape(len(basis), -1)
-    start = ops.cast(spectra, "float64")
+    constants = basis, basis.T, products, np.linalg.pinv(triangle), np.eye(channels).ravel()
+    to_colour, to_bands, products, rotation, identity = (
+        ops.convert_to_tensor(array.copy(), _PRECISE) for array in constants
+    )
+    start = ops.cast(spectra, _PRECISE)
     size = ops.mean(ops.abs(start), axis=-1, keepdims=True)
-    start, goal = start / size, (ops.cast(colours, "float64") @ np.linalg.pinv(triangle)) / size
+    start, goal = start / size, (ops.cast(colours, _PRECISE) @ rotation) / size
 
     def total(values: Any) -> Any:
         return ops.sum(values, axis=-1, keepdims=True)
 
     def spectrum(m: Any) -> Any:
-        return ops.relu(start + m @ basis.T)
+        return ops.relu(start + m @ to_bands)
 
     def dual(m: Any, current: Any) -> Any:
         return total(current * current) / 2 + total(m * (slack / 2 * m - goal))
 
     def newton_step(step: Any, m: Any, damping: Any, _: Any) -> tuple[Any, ...]:
         current = spectrum(m)
-        residual = goal - current @ basis - slack * m
+        residual = goal - current @ to_colour - slack * m
         pending = total(ops.abs(residual)) > _CONVERGED
-        curvature = ops.sign(current) @ products + (slack + damping) * np.eye(channels).ravel()
+        curvature = ops.sign(current) @ products + (slack + damping) * identity
         trial = m + _solve(ops.reshape(curvature, (-1, channels, channels)), residual)
         better = ops.logical_and(pending, dual(trial, spectrum(trial)) <= dual(m, current))
         damping = ops.where(better, damping / 16, damping * 8)
@@ -75,7 +80,7 @@ def _nearest(spectra: Any, colours: Any, matrix: np.ndarray, slack: float, steps
     found = spectrum(
         ops.while_loop(lambda step, *state: ops.logical_and(step < steps, state[-1]), newton_step, first)[1]
     )
-    return ops.cast(found * size, "float32"), total(ops.abs(goal - found @ basis))[:, 0]
+    return ops.cast(found * size, "float32"), total(ops.abs(goal - found @ to_colour))[:, 0]
 
 
 def _solve(matrices: Any, vectors: Any) -> Any:
