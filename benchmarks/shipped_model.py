@@ -74,7 +74,7 @@ def trained(name: str, scenes: list[Scene], test: list[Scene], work: Path):
         scenes + [replace(scene, split="test") for scene in test],
         "relative reflectance",
     )
-    return tfspectral.train("compact", dataset=data, out=work / f"shipped-{name}", overwrite=True)
+    return tfspectral.train("compact", width=32, dataset=data, out=work / f"shipped-{name}", overwrite=True)
 
 
 def scores(predict, camera, scenes: list[Scene]):

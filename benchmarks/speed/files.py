@@ -1,5 +1,7 @@
 """`write_cube` and `read_cube` beside each format's own library."""
 
+from pathlib import Path
+
 import numpy as np
 import scipy.io
 import spectral
@@ -31,10 +33,20 @@ PEERS = {
 }
 
 
+def fresh(path):
+    """Both sides write a new file."""
+    for file in Path(path).parent.glob(f"{Path(path).stem}.*"):
+        file.unlink()
+    return path
+
+
 def time_format(folder, suffix: str, size: str, values: np.ndarray) -> None:
     (library, write, read), ours, theirs = PEERS[suffix], folder / f"ours.{suffix}", str(folder / f"theirs.{suffix}")
     for verb, pair in {
-        "write": (lambda: tfspectral.write_cube(ours, tfspectral.Cube(values, BANDS)), lambda: write(theirs, values)),
+        "write": (
+            lambda: tfspectral.write_cube(fresh(ours), tfspectral.Cube(values, BANDS)),
+            lambda: write(fresh(theirs), values),
+        ),
         "read and sum": (lambda: tfspectral.read_cube(ours, BANDS).values.sum(), lambda: read(theirs).sum()),
     }.items():
         seconds, peer_seconds = best_times(pair, 0.7)

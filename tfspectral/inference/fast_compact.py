@@ -1,17 +1,38 @@
-"""The compact network on a CPU. XLA fuses its many small operations, which it can do only for blocks of fixed sizes."""
+"""The compact network on a CPU. XLA fuses its many small operations, but only for blocks of fixed sizes."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from tfspectral.models.compact import PhysicalSpectrum
-from tfspectral.models.projection import without_negatives
+from tfspectral.models.projection import first_attempt, without_negatives
 from tfspectral.models.spectral_model import SpectralModel
 
-BLOCK = 4096
+BLOCK, REPAIR_BLOCK = 2048, 128
+
+
+def _in_blocks(function: Callable[..., Any], size: int, *depths: int) -> Callable[..., list[np.ndarray]]:
+    """A function of arrays of any length, from one of rows × depth tensors. It is traced when first needed."""
+    fused = tf.function(function, jit_compile=True, autograph=False)
+
+    @cache
+    def traced() -> Any:
+        def each(*blocks: Any) -> Any:
+            kinds = fused.get_concrete_function(*(tf.TensorSpec((size, depth)) for depth in depths)).output_dtypes
+            return tf.map_fn(lambda block: fused(*block), blocks, fn_output_signature=kinds)
+
+        specs = [tf.TensorSpec((None, size, depth)) for depth in depths]
+        return tf.function(each, autograph=False).get_concrete_function(*specs)
+
+    def run(*arrays: np.ndarray) -> list[np.ndarray]:
+        count = len(arrays[0])
+        blocks = (tf.constant(np.resize(array, (-(-count // size), size, array.shape[1]))) for array in arrays)
+        return [result._numpy().reshape(-1, *result.shape[2:])[:count] for result in traced()(*blocks)]
+
+    return run
 
 
 def fast_compact(model: SpectralModel) -> Callable[[np.ndarray], np.ndarray] | None:
@@ -21,24 +42,22 @@ def fast_compact(model: SpectralModel) -> Callable[[np.ndarray], np.ndarray] | N
         return None
     channels, bands = model.camera.channels, len(model.wavelengths)
 
-    @tf.function(jit_compile=True, autograph=False)
-    def fused(pixels: Any) -> tuple[Any, Any, Any]:
-        spectra, target = layer.projected(pixels)
-        return spectra * model.scale, target * model.scale, tf.reduce_min(spectra, axis=1)
+    def projected(pixels: Any) -> tuple[Any, Any, Any]:
+        spectra, colours = layer.projected(pixels)
+        return spectra * model.scale, colours * model.scale, tf.reduce_min(spectra, axis=1) < 0
 
-    project = fused.get_concrete_function(tf.TensorSpec((BLOCK, channels)))
+    project = _in_blocks(projected, BLOCK, channels)
+    attempt = _in_blocks(partial(first_attempt, camera=layer.camera), REPAIR_BLOCK, bands, channels)
     specs = tf.TensorSpec((None, bands)), tf.TensorSpec((None, channels))
-    repair = tf.function(partial(without_negatives, camera=layer.camera), specs, autograph=False)
+    persist = tf.function(partial(without_negatives, camera=layer.camera), specs, autograph=False)
 
     def run(batch: np.ndarray) -> np.ndarray:
-        pixels = batch.reshape(-1, channels)
-        blocks = np.pad(pixels, [(0, -len(pixels) % BLOCK), (0, 0)]).reshape(-1, BLOCK, channels)
-        parts = zip(*(project(tf.constant(block)) for block in blocks))
-        spectra, target, lowest = (
-            np.concatenate([memoryview(block) for block in part])[: len(pixels)] for part in parts
-        )
-        if (negative := np.flatnonzero(lowest < 0)).size:
-            spectra[negative] = repair(tf.constant(spectra[negative]), tf.constant(target[negative]))
+        spectra, colours, is_negative = project(batch.reshape(-1, channels))
+        if (index := np.flatnonzero(is_negative)).size:
+            found, unfinished = attempt(spectra[index], colours[index])
+            if (rest := index[unfinished]).size:
+                found[unfinished] = persist(spectra[rest], colours[rest])
+            spectra[index] = found
         return spectra.reshape(*batch.shape[:-1], bands)
 
     return run

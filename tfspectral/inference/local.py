@@ -2,6 +2,7 @@
 
 import os
 import queue
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -9,8 +10,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfspectral.inference.fast_cnn import fast_cnn, is_replayable
 from tfspectral.inference.fast_compact import fast_compact
-from tfspectral.inference.fast_efficient import fast_efficient
 from tfspectral.inference.predictor import Predictor
 from tfspectral.models.regression import LookupTable
 from tfspectral.models.spectral_model import SpectralModel
@@ -21,30 +22,49 @@ _TILES_PER_RADIUS = 30  # The halo is then about a seventh of the work.
 _LONGEST_TILE = 1024
 
 
+class _Kept:
+    """A model's predictor. Its traced graphs serve later calls, until the model's weights or record change."""
+
+    def __init__(self, model: SpectralModel) -> None:
+        weights = [weight.value for weight in model.weights]
+        flat = tf.function(
+            lambda: tf.concat([[0.0], *(tf.reshape(tf.cast(w, tf.float32), [-1]) for w in weights)], 0), autograph=False
+        )
+        self.flat_weights = flat.get_concrete_function()
+        self.key: object = None
+        self.predictor: Predictor
+
+
 def local_predictor(model: SpectralModel, devices: list[str] | None = None) -> Predictor:
-    """How to run the model is kept on it, so that its traced graphs serve later calls until its weights change."""
-    key = model.identity, devices
-    kept = model.__dict__.get("_how_to_run")
-    if kept is None or kept[0] != key:
+    kept = model.__dict__.get("_kept") or model.__dict__.setdefault("_kept", _Kept(model))
+    key = zlib.crc32(kept.flat_weights()._numpy()), model.record_text, devices
+    if kept.key != key:
         names = devices or [device.name for device in tf.config.list_logical_devices("GPU")]
-        kept = model.__dict__["_how_to_run"] = key, _on_devices(model, names) if names else _on_cpu(model)
-    radius = model.geometry.radius
-    tile: dict[str, Any] = {"tile": min(_LONGEST_TILE, max(TILE, _TILES_PER_RADIUS * (radius or 0)))}
-    return Predictor(
-        camera=model.camera, radius=radius, units=model.units, identity=key[0], record=model.record, **tile | kept[1]
-    )
+        radius = model.geometry.radius
+        options: dict[str, Any] = {"tile": min(_LONGEST_TILE, max(TILE, _TILES_PER_RADIUS * (radius or 0)))}
+        options |= _on_devices(model, names) if names else _on_cpu(model)
+        kept.predictor = Predictor(
+            camera=model.camera,
+            radius=radius,
+            units=model.units,
+            identity=model.identity,
+            record=model.record,
+            **options,
+        )
+        kept.key = key
+    return kept.predictor
 
 
 def _traced(function: Callable[[Any], Any], channels: int) -> Callable[[np.ndarray], np.ndarray]:
     graph = tf.function(function, autograph=False).get_concrete_function(tf.TensorSpec((None, None, None, channels)))
-    return lambda batch: np.asarray(memoryview(graph(tf.constant(batch))))
+    return lambda batch: graph(tf.constant(batch))._numpy()  # `numpy()` would copy.
 
 
 def _on_cpu(model: SpectralModel) -> dict[str, Any]:
     if model.network.name == "lookup":
         return {"run": LookupTable(*model.network.get_weights())}
-    if run := fast_efficient(model):
-        return {"run": run, "crops": True}
+    if model.geometry.margin in (0, model.geometry.radius) and is_replayable(model.network):
+        return {"run": fast_cnn(model), "crops": model.geometry.margin > 0}
     run = fast_compact(model) or _traced(model, model.camera.channels)
     if model.geometry.radius == 0:  # Small blocks stay in the processor's cache.
         return {"run": run, "tile": PIXEL_TILE, "workers": min(4, os.cpu_count() or 1)}

@@ -55,7 +55,11 @@ def write_raster(path: Path, values: Raster, labels: Labels) -> None:
 
 def _write_rows(file: IO[bytes], values: Raster) -> None:
     for _, block in strips(values):
-        file.write(np.ascontiguousarray(block, "<f4").data.cast("B"))
+        rows = np.ascontiguousarray(block, "<f4")
+        if not file.seekable():  # A member of a zip archive.
+            file.write(rows.data.cast("B"))
+        else:
+            rows.tofile(file)  # It reserves the space first, which is quicker.
 
 
 def _write_array(file: IO[bytes], values: Raster) -> None:

@@ -29,11 +29,17 @@ def without_negatives(spectra: Any, colours: Any, camera: Camera) -> Any:
         found, missed = _nearest(spectra, colours, camera.matrix, _EXACT, 80)
         return _replaced(found, missed > _REACHED, soft, spectra, colours)
 
-    def quick(spectra: Any, colours: Any) -> Any:
-        found, missed = _nearest(spectra, colours, camera.matrix, _EXACT, 5)
-        return _replaced(found, missed > 10 * _CONVERGED, patient, spectra, colours)
+    def repaired(spectra: Any, colours: Any) -> Any:
+        found, unfinished = first_attempt(spectra, colours, camera)
+        return found if camera.is_fitted else _replaced(found, unfinished, patient, spectra, colours)
 
-    return _replaced(spectra, ops.any(spectra < 0, axis=-1), soft if camera.is_fitted else quick, spectra, colours)
+    return _replaced(spectra, ops.any(spectra < 0, axis=-1), repaired, spectra, colours)
+
+
+def first_attempt(spectra: Any, colours: Any, camera: Camera) -> tuple[Any, Any]:
+    """A few steps, which settle nearly every pixel, and which pixels they did not. Its shapes are fixed, for XLA."""
+    found, missed = _nearest(spectra, colours, camera.matrix, *((_SOFT, 20) if camera.is_fitted else (_EXACT, 8)))
+    return found, ops.logical_and(missed > 10 * _CONVERGED, not camera.is_fitted)
 
 
 def _replaced(values: Any, where: Any, compute: Callable[..., Any], *inputs: Any) -> Any:

@@ -49,11 +49,11 @@ class SpectralModel(keras.Model):
     @property
     def record(self) -> dict[str, Any]:
         """A copy: assign to change it. It is held as text, since Keras would walk a dict looking for layers."""
-        return json.loads(self._record)
+        return json.loads(self.record_text)
 
     @record.setter
     def record(self, record: dict[str, Any]) -> None:
-        self._record = json.dumps(record)
+        self.record_text = json.dumps(record)
 
     @property
     def wavelengths(self) -> np.ndarray:
@@ -105,7 +105,7 @@ class SpectralModel(keras.Model):
             "scale": self.scale,
             "whitening": None if self.whitening is None else self.whitening.tolist(),
             "geometry": asdict(self.geometry),
-            "record": self._record,
+            "record": self.record_text,
         }
 
     @classmethod
