@@ -63,7 +63,8 @@ class SpectralBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True): 
         super().__init_subclass__(**kwargs)
 
     def __init__(self, *, source: str | Path | None = None, data_dir: Any = None, **kwargs: Any) -> None:
-        self.source = self.locate(source, Path(data_dir or tfds.core.constants.get_default_data_dir()).expanduser())
+        data_dir = data_dir or tfds.core.constants.get_default_data_dir()
+        self.source = self.locate(source, Path(data_dir).expanduser())
         self.fingerprint = sources.fingerprint(self.source) if self.source else "embedded"
         kwargs["config"] = tfds.core.BuilderConfig(name=f"source_{self.fingerprint}", version=self.VERSION)
         super().__init__(data_dir=data_dir, **kwargs)

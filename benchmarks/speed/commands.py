@@ -13,17 +13,17 @@ block = numpy.ones(int(sys.argv[2]) // 100, "f4")
 with open(sys.argv[1], "wb") as file:
     file.writelines([block] * 100)
 """
-READ = "import sys, numpy, {}; numpy.fromfile(sys.argv[1], 'f4', int(sys.argv[2])).sum()"
+READ = "import sys, numpy, typer, {}; numpy.fromfile(sys.argv[1], 'f4', int(sys.argv[2])).sum()"
 DECODE = """
-import sys, pyvips, scipy.spatial, matplotlib.figure
+import sys, typer, pyvips, scipy.spatial, matplotlib.figure
 for path in sys.argv[1:]:
     pyvips.Image.new_from_file(path).numpy()
 """
 
 
-def row(what, size, command, against, *floor, repeats=2) -> None:
-    seconds, megabytes = min(run_command(*command) for _ in range(repeats))
-    compare(what, size, seconds, against, min(run_measured("-c", *floor)[0] for _ in range(repeats)), megabytes)
+def row(what, size, command, against, *floor) -> None:
+    seconds, megabytes = run_command(*command)
+    compare(what, size, seconds, against, run_measured("-c", *floor)[0], megabytes)
 
 
 def run(folder, arguments) -> None:
@@ -35,7 +35,7 @@ def run(folder, arguments) -> None:
             out = folder / f"out.{suffix}"
             data = out.with_suffix(".img") if suffix == "hdr" else out
             times = []
-            for _ in range(1 if size == "48 MP" else 2):
+            for _ in range(2 if (size, suffix) == ("12 MP", "hdr") else 1):
                 ours = run_command("predict", folder / "a.jpg", "--out", out)
                 data.unlink()
                 times.append((*ours, run_measured("-c", WRITE, data, np.prod(shape) * 31)[0]))
@@ -77,7 +77,6 @@ def run(folder, arguments) -> None:
             "its imports, and decoding",
             DECODE,
             *photos[:count],
-            repeats=1,
         )
         if count == 20:
             table, cubes = read_spots(spots), [cube(384, 384, seed) for seed in range(4)]
@@ -92,5 +91,4 @@ def run(folder, arguments) -> None:
                 "`import tensorflow`, and decoding",
                 "import tensorflow" + DECODE,
                 *photos,
-                repeats=1,
             )

@@ -71,7 +71,7 @@ def time_preparation(dataset: str, count: int, folder) -> None:
         for file in folder.glob("plain*"):
             file.unlink()
 
-    ours, theirs = best_times([prepare, plainly], 0.6)
+    ours, theirs = best_times([prepare, plainly], 0.2)
     compare(
         f"prepare `{dataset}`",
         f"{count} scene{'s' * (count > 1)}",

@@ -73,7 +73,7 @@ def plan(
     earlier_in = {
         photo: [spot for spot in earlier.spots if spot.image.resolve() == photo.resolve()] for photo in photos
     }
-    survey = partial(_survey, radius=radius, encoding=encoding, share=max(1, k / 1000) / len(offered))
+    survey = partial(_survey, radius=radius, encoding=encoding, share=max(1, k / 5000) / len(offered))
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
         surveys = list(pool.map(survey, photos, earlier_in.values(), [[seed, number] for number in range(len(photos))]))
 
@@ -204,16 +204,16 @@ def _covering_order(
     free = np.ones(len(positions), bool)
     chosen: list[int] = []
     while len(chosen) < k:
+        # Weighing every candidate is costly, so late in a long plan one weighing serves many picks.
+        before = len(chosen)
+        picks = 1 if before < _CANDIDATES_PER_PICK else min(before // 10, k - before)
         odds = free * (np.bincount(owners, weights * gaps**2, len(positions)) + 1e-3 * own_gaps**2 + 1e-12)
-        tried = rng.choice(
-            len(positions), max(4, min(_CANDIDATES_PER_PICK, 20_000 // (1 + len(chosen)))), p=odds / odds.sum()
-        )
-        distances = cdist(positions[tried], needed)
-        best = int((np.maximum(gaps**2 - distances**2, 0) @ weights * preference[tried]).argmax())
-        chosen.append(int(tried[best]))
-        free[tried[best]] = False
-        gaps, own_gaps = (
-            np.minimum(gaps, distances[best]),
-            np.minimum(own_gaps, cdist(positions[tried[best], None], positions)[0]),
-        )
+        count = max(2, min(_CANDIDATES_PER_PICK, 20_000 // (1 + before)))
+        for tried in rng.choice(len(positions), (picks, count), p=odds / odds.sum()):
+            distances = cdist(positions[tried], needed)
+            best = int((np.maximum(gaps**2 - distances**2, 0) @ weights * preference[tried]).argmax())
+            if free[tried[best]]:
+                chosen.append(int(tried[best]))
+                free[tried[best]], gaps = False, np.minimum(gaps, distances[best])
+        own_gaps = np.minimum(own_gaps, KDTree(positions[chosen[before:]]).query(positions)[0])
     return chosen
