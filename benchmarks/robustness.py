@@ -54,7 +54,7 @@ def scores(model, scene, stride, exposure, degrade):
 def main() -> None:
     options = parser(__doc__)
     options.add_argument(
-        "rows", nargs="*", default=["root_polynomial", "released", "compact", "compact-k1000", "efficient", "distilled"]
+        "rows", nargs="*", default=["root_polynomial", "released", "compact", "compact-k1000", "efficient"]
     )
     arguments = options.parse_args()
     cave = open_dataset("cave", arguments.cave)

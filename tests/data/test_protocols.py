@@ -27,7 +27,7 @@ def test_can2018_trains_on_one_fold_and_tests_on_the_other(fold):
     assert (split.camera().name, split.protocol.border, split.protocol.clip) == ("cie1964", 10, True)
 
 
-@pytest.mark.parametrize(("fold", "counts"), enumerate([(181, 10, 10), (141, 30, 30), (99, 8, 93)]))
+@pytest.mark.parametrize(("fold", "counts"), [(0, (181, 10, 10)), (1, (141, 30, 30)), (2, (99, 8, 93))])
 def test_the_thesis_splits_of_icvl(fold, counts):
     split = split_dataset(named("icvl", "can2018-icvl-fold0", "can2018-icvl-fold1"), "simonetto2019", fold)
     assert (len(split.train), len(split.validation), len(split.test)) == counts
