@@ -34,13 +34,13 @@ def score_cell(scores: Iterable[dict[str, float]]) -> str:
 
 
 def best_times(functions: Sequence[Callable[[], object]], seconds: float = 2.0) -> list[float]:
-    """Each function's best time, over two turns of about `seconds` in all. What takes over 10 s is timed once."""
+    """Each function's best time, over two turns of about `seconds` in all. What takes over 20 s is timed once."""
     times: list[list[float]] = [[] for _ in functions]
     for _ in range(2):
         for function, taken in zip(functions, times):
             time.sleep(0.1)  # The last library's threads stop spinning.
             turn_began = time.perf_counter()
-            for _ in range(0 if taken and taken[0] > 10 else 20):
+            for _ in range(0 if taken and taken[0] > 20 else 20):
                 began = time.perf_counter()
                 function()
                 taken.append(time.perf_counter() - began)

@@ -15,7 +15,7 @@ from tfspectral.models.hscnn_r import hscnn_r
 NETWORKS = {
     "efficient": lambda: efficient_cnn(31, final_prelu=True),
     "efficient, three blocks": lambda: efficient_cnn(31, width=8, blocks=3),
-    "hscnn_r": lambda: hscnn_r(31, blocks=2),
+    "hscnn_r": lambda: hscnn_r(31, width=8, blocks=2),
     "compact": lambda: compact(camera()),
     "partly padded": lambda: keras.Sequential(
         [keras.Input((None, None, 3)), keras.layers.Conv2D(4, 3), keras.layers.Conv2D(31, 4, padding="same")]

@@ -10,8 +10,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfspectral.inference.fast_cnn import fast_cnn, is_replayable
 from tfspectral.inference.fast_compact import fast_compact
+from tfspectral.inference.fast_efficient import fast_efficient, is_efficient_cnn
 from tfspectral.inference.predictor import Predictor
 from tfspectral.models.regression import LookupTable
 from tfspectral.models.spectral_model import SpectralModel
@@ -63,8 +63,8 @@ def _traced(function: Callable[[Any], Any], channels: int) -> Callable[[np.ndarr
 def _on_cpu(model: SpectralModel) -> dict[str, Any]:
     if model.network.name == "lookup":
         return {"run": LookupTable(*model.network.get_weights())}
-    if model.geometry.margin in (0, model.geometry.radius) and is_replayable(model.network):
-        return {"run": fast_cnn(model), "crops": model.geometry.margin > 0}
+    if is_efficient_cnn(model.network):
+        return {"run": fast_efficient(model), "crops": True, "workers": 2}
     run = fast_compact(model) or _traced(model, model.camera.channels)
     if model.geometry.radius == 0:  # Small blocks stay in the processor's cache.
         return {"run": run, "tile": PIXEL_TILE, "workers": min(4, os.cpu_count() or 1)}

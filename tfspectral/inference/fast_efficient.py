@@ -1,6 +1,6 @@
-"""The two CNNs, rearranged for a CPU. This replays their Keras graphs, so each architecture is written only once.
+"""The efficient CNN, rearranged for a CPU. This replays its Keras graph, so the architecture is written only once.
 
-Heavy convolutions take Winograd's form, and XLA fuses each run of crops, sums and PReLU into one pass.
+The last 5 × 5 layer takes Winograd's form, and XLA fuses each run of crops, sums and PReLU into one pass.
 """
 
 from collections.abc import Callable
@@ -11,11 +11,11 @@ import numpy as np
 import tensorflow as tf
 
 from tfspectral.inference import winograd
+from tfspectral.models.efficient import NAME
 from tfspectral.models.layers import ChannelPReLU
 from tfspectral.models.spectral_model import SpectralModel
 
-_SIZE_STEP = 32  # An unpadded network's sizes are rounded up to this, since XLA compiles once for each.
-_HEAVY_CHANNELS = 64
+_SIZE_STEP = 32  # Sizes are rounded up to this, since XLA compiles once for each.
 _PASSED_THROUGH = (keras.layers.Add, keras.layers.Cropping2D)
 
 
@@ -29,11 +29,9 @@ def _convolved(layer: keras.layers.Conv2D, features: Any) -> Any:
         kernel, bias = layer.get_weights()
     features, spare = _cut(features, kernel.shape[2]), (0, -layer.filters % 16)
     kernel, bias = np.pad(kernel, [(0, 0)] * 3 + [spare]), np.pad(bias, spare)
-    if len(kernel) in (3, 5) and kernel.shape[2] >= _HEAVY_CHANNELS:
-        return winograd.convolve(
-            features, kernel, bias, layer.padding == "same", layer.activation is keras.activations.relu
-        )
-    return layer.activation(tf.nn.bias_add(tf.nn.conv2d(features, kernel, 1, layer.padding.upper()), bias))
+    if layer.name == "conv8":
+        return winograd.convolve(features, kernel, bias)
+    return tf.nn.bias_add(tf.nn.conv2d(features, kernel, 1, "VALID"), bias)
 
 
 def _replay(network: keras.Model, picture: Any, finish: Callable[[Any], Any]) -> Any:
@@ -56,13 +54,8 @@ def _replay(network: keras.Model, picture: Any, finish: Callable[[Any], Any]) ->
         return layer.call(keras.tree.map_structure(lambda upstream: elementwise(upstream, stored), layer.input))
 
     def fused(tensor: Any, then: Callable[[Any], Any]) -> Any:
-        def function(stored: dict[int, Any]) -> Any:
-            return then(elementwise(tensor, stored))
-
-        inputs = [tensor] if isinstance(producer(tensor), keras.layers.Conv2D) else sources(tensor)
-        is_worth_compiling = not isinstance(producer(tensor), keras.layers.Activation)
-        run = tf.function(function, jit_compile=True, autograph=False) if is_worth_compiling else function
-        return run({id(source): value(source) for source in inputs})
+        function = tf.function(lambda stored: then(elementwise(tensor, stored)), jit_compile=True, autograph=False)
+        return function({id(source): value(source) for source in sources(tensor)})
 
     def value(tensor: Any) -> Any:
         if id(tensor) not in computed:
@@ -76,8 +69,8 @@ def _replay(network: keras.Model, picture: Any, finish: Callable[[Any], Any]) ->
     return fused(network.outputs[0], finish)
 
 
-def fast_cnn(model: SpectralModel) -> Callable[[np.ndarray], np.ndarray]:
-    """A function equal to the model, except that it does not pad for an unpadded network."""
+def fast_efficient(model: SpectralModel) -> Callable[[np.ndarray], np.ndarray]:
+    """A function equal to the model without its padding."""
     margin = model.geometry.margin
 
     @tf.function(autograph=False)
@@ -86,24 +79,15 @@ def fast_cnn(model: SpectralModel) -> Callable[[np.ndarray], np.ndarray]:
 
     def run(batch: np.ndarray) -> np.ndarray:
         height, width = (side - 2 * margin for side in batch.shape[1:3])
-        if margin and (height % _SIZE_STEP or width % _SIZE_STEP):
+        if height % _SIZE_STEP or width % _SIZE_STEP:
             batch = np.pad(batch, [(0, 0), (0, -height % _SIZE_STEP), (0, -width % _SIZE_STEP), (0, 0)], "edge")
         return predict(batch)._numpy()[:, :height, :width]  # `numpy()` would copy.
 
     return run
 
 
-def is_replayable(network: keras.Model) -> bool:
-    """One of our two CNNs. A user's network may borrow the name, so the layers are checked too."""
-
-    def is_known(layer: keras.Layer) -> bool:
-        if isinstance(layer, keras.layers.Conv2D):
-            is_plain = layer.strides == layer.dilation_rate == (1, 1) and layer.groups == 1 and layer.use_bias
-            activations = keras.activations.linear, keras.activations.relu
-            return (
-                is_plain and layer.kernel_size in ((1, 1), (3, 3), (5, 5), (7, 7)) and layer.activation in activations
-            )
-        return isinstance(layer, (keras.layers.InputLayer, keras.layers.Activation, ChannelPReLU, *_PASSED_THROUGH))
-
-    is_graph = isinstance(network, keras.Function) and all(map(is_known, network.operations))
-    return network.name in ("efficient", "hscnn_r") and is_graph
+def is_efficient_cnn(network: keras.Model) -> bool:
+    """A user's network may borrow the name, so its layers are checked too."""
+    known = keras.layers.InputLayer, keras.layers.Conv2D, ChannelPReLU, *_PASSED_THROUGH
+    names = {layer.name for layer in network.layers if isinstance(layer, ChannelPReLU)}
+    return network.name == NAME and "prelu7" in names and all(isinstance(layer, known) for layer in network.layers)
