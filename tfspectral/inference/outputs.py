@@ -83,8 +83,8 @@ def _write_uncertainty(reconstruction: Reconstruction, cube_path: Path) -> None:
     predictor, picture = spectra.predictor, spectra.picture
     uncertainty, camera = Uncertainty(**predictor.record["uncertainty"]), predictor.camera
     flags = np.zeros((*spectra.shape[:2], 3), np.uint8)
-    for rows, block in strips(_Computed(pixels.shape, lambda region: to_unit_range(pixels[region]))):
-        if not camera.is_linear or pixels.dtype.kind == "u":
+    if not camera.is_linear or pixels.dtype.kind == "u":
+        for rows, block in strips(_Computed(pixels.shape, lambda region: to_unit_range(pixels[region]))):
             flags[rows, :, 0] = 255 * (block.max(-1) >= 1)
 
     def half_widths(region: tuple[slice, slice]) -> np.ndarray:

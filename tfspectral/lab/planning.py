@@ -125,11 +125,8 @@ def _survey(
     if 2 * reach >= min(height, width):
         raise InputError(f"{path}: it is too small for a disc of --radius {radius:g}")
     # Discs lie on a grid, so that no two overlap.
-    grid = (
-        np.mgrid[reach : height - reach : 2 * int(radius) + 1, reach : width - reach : 2 * int(radius) + 1]
-        .reshape(2, -1)
-        .T
-    )
+    spacing = 2 * int(radius) + 1
+    grid = np.mgrid[reach : height - reach : spacing, reach : width - reach : spacing].reshape(2, -1).T
     places = grid[rng.choice(len(grid), min(len(grid), max(500, int(_TRIED_DISCS * share))), replace=False)]
     for spot in earlier:
         places = places[np.hypot(*(places - (spot.y, spot.x)).T) > radius + spot.radius]

@@ -1,6 +1,7 @@
 """Moves spectra that have negative values to the nearest that have none, keeping their colours."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,24 +23,29 @@ def without_negatives(spectra: Any, colours: Any, camera: Camera) -> Any:
     So is every colour of a fitted camera, whose curves are too rough to say where that edge lies.
     """
 
-    def soft(spectra: Any, colours: Any) -> Any:
-        return _nearest(spectra, colours, camera.matrix, _SOFT, 20)[0]
+    soft = partial(_soft, camera=camera)
 
     def patient(spectra: Any, colours: Any) -> Any:
         found, missed = _nearest(spectra, colours, camera.matrix, _EXACT, 80)
         return _replaced(found, missed > _REACHED, soft, spectra, colours)
 
-    def repaired(spectra: Any, colours: Any) -> Any:
+    def exact(spectra: Any, colours: Any) -> Any:
         found, unfinished = first_attempt(spectra, colours, camera)
-        return found if camera.is_fitted else _replaced(found, unfinished, patient, spectra, colours)
+        return _replaced(found, unfinished, patient, spectra, colours)
 
-    return _replaced(spectra, ops.any(spectra < 0, axis=-1), repaired, spectra, colours)
+    return _replaced(spectra, ops.any(spectra < 0, axis=-1), soft if camera.is_fitted else exact, spectra, colours)
 
 
 def first_attempt(spectra: Any, colours: Any, camera: Camera) -> tuple[Any, Any]:
     """A few steps, which settle nearly every pixel, and which pixels they did not. Its shapes are fixed, for XLA."""
-    found, missed = _nearest(spectra, colours, camera.matrix, *((_SOFT, 20) if camera.is_fitted else (_EXACT, 8)))
-    return found, ops.logical_and(missed > 10 * _CONVERGED, not camera.is_fitted)
+    if camera.is_fitted:
+        return _soft(spectra, colours, camera), ops.zeros_like(spectra[:, 0], "bool")
+    found, missed = _nearest(spectra, colours, camera.matrix, _EXACT, 8)
+    return found, missed > 10 * _CONVERGED
+
+
+def _soft(spectra: Any, colours: Any, camera: Camera) -> Any:
+    return _nearest(spectra, colours, camera.matrix, _SOFT, 20)[0]
 
 
 def _replaced(values: Any, where: Any, compute: Callable[..., Any], *inputs: Any) -> Any:
