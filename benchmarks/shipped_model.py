@@ -115,7 +115,8 @@ def main() -> None:
     for method in methods:
         print_row(method, score_cell(results[method, "cave"]), score_cell(results[method, "nus"]))
 
-    from tfspectral.models.storage import SHIPPED_MODEL, save_model
+    from tfspectral.models.archive import SHIPPED_MODEL
+    from tfspectral.models.storage import save_model
 
     model = trained("all", cave + others, nus_test, arguments.work)
     model.record = {key: value for key, value in model.record.items() if key != "data"} | {"training_data": CREDIT}

@@ -8,7 +8,7 @@ from tfspectral import Cube, write_cube
 
 # A module may import from its own line and those above it.
 ORDER = [
-    {"errors", "runtime", "progress"},
+    {"errors", "runtime", "progress", "threads"},
     {"cube", "strips"},
     {"io"},
     {"colorimetry", "camera", "camera_fit"},
@@ -72,10 +72,12 @@ print(json.dumps(sorted({"tensorflow", "keras", "tensorflow_datasets"} & set(sys
             ],
             [],
         ),
-        (["render c.hdr --out c.png", "predict c.png --out p.npy"], ["keras", "tensorflow"]),
+        (["render c.hdr --out c.png", "predict c.png --out p.npy --uncertainty", "plan c.png --k 2 --out s.csv"], []),
+        (["render c.hdr --out c.png", "predict c.png --out p.npy --model m.keras"], ["keras", "tensorflow"]),
     ],
 )
 def test_commands_load_only_what_they_need(commands, expected, tmp_path):
     write_cube(tmp_path / "c.hdr", Cube(painted(0), BANDS))
+    (tmp_path / "m.keras").symlink_to(ROOT / "tests" / "fixtures" / "format-1-efficient.keras")
     printed = python(LOADED, json.dumps([command.split() for command in commands]), cwd=tmp_path)
     assert json.loads(printed.splitlines()[-1]) == expected

@@ -1,12 +1,12 @@
 """Each metric, defined once. Score each scene, then average."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from tfspectral import colorimetry
 from tfspectral.errors import InputError
+from tfspectral.threads import in_parallel
 
 METRICS = ("mrae", "mae", "rmse", "rrmse", "rmse_over_mean", "psnr", "sam", "delta_e")
 _BLOCK = 2**13
@@ -21,13 +21,8 @@ def rmse(prediction: np.ndarray, truth: np.ndarray) -> float:
     return _mean(np.square(prediction - truth)) ** 0.5
 
 
-def score(
-    prediction: np.ndarray, truth: np.ndarray, wavelengths: np.ndarray, each: Callable[..., Any] = map
-) -> dict[str, float]:
-    """Every metric over spectra of shape ... × bands, on the 0–1 scale. One that is undefined is NaN.
-
-    `each` maps over blocks of pixels, and may be a thread pool's `map`.
-    """
+def score(prediction: np.ndarray, truth: np.ndarray, wavelengths: np.ndarray) -> dict[str, float]:
+    """Every metric over spectra of shape ... × bands, on the 0–1 scale. One that is undefined is NaN."""
     if not truth.size:
         raise InputError("no valid pixel is left to score")
     prediction, truth = (values.reshape(-1, len(wavelengths)) for values in (prediction, truth))
@@ -37,7 +32,7 @@ def score(
         terms = _terms(prediction[start : start + _BLOCK], truth[start : start + _BLOCK], to_xyz)
         return {name: (values.sum(dtype=np.float64), values.size) for name, values in terms.items()}
 
-    blocks = list(each(sums, range(0, len(truth), _BLOCK)))
+    blocks = in_parallel(sums, range(0, len(truth), _BLOCK))
     totals = {name: np.sum([block[name] for block in blocks], axis=0) for name in blocks[0]}
     with np.errstate(divide="ignore", invalid="ignore"):
         mean = {name: total / count for name, (total, count) in totals.items()}

@@ -1,28 +1,13 @@
 """Walks a raster in strips, so that memory does not grow with the picture."""
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from tfspectral.cube import Raster
+from tfspectral.threads import one_ahead
 
 STRIP_VALUES = 2**25
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-
-def one_ahead(compute: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map`, with the next result computed in a thread while the caller uses this one."""
-    with ThreadPoolExecutor(1) as pool:
-        pending = None
-        for item in items:
-            previous, pending = pending, pool.submit(compute, item)
-            if previous:
-                yield previous.result()
-        if pending:
-            yield pending.result()
 
 
 def spans(length: int, longest: int) -> list[slice]:

@@ -12,7 +12,17 @@ from tfspectral.models.compact import compact
 from tfspectral.models.efficient import efficient_cnn
 from tfspectral.models.hscnn_r import hscnn_r
 
+
+def variant_of_the_efficient_cnn():
+    def changed(layer):
+        return type(layer).from_config(layer.get_config() | ({"activation": "tanh"} if layer.name == "conv3" else {}))
+
+    return keras.models.clone_model(efficient_cnn(31, width=8), clone_function=changed)
+
+
 NETWORKS = {
+    "a variant that keeps the name": variant_of_the_efficient_cnn,
+    "a borrowed name": lambda: keras.Sequential([keras.Input((None, None, 3)), keras.layers.Dense(31)], name="lookup"),
     "efficient": lambda: efficient_cnn(31, final_prelu=True),
     "efficient, three blocks": lambda: efficient_cnn(31, width=8, blocks=3),
     "hscnn_r": lambda: hscnn_r(31, width=8, blocks=2),

@@ -11,7 +11,7 @@ from tfspectral.models.compact import compact
 from tfspectral.models.efficient import efficient_cnn
 from tfspectral.models.geometry import Geometry, measure_geometry
 from tfspectral.models.hscnn_r import hscnn_r
-from tfspectral.models.projection import without_negatives
+from tfspectral.models.projection import Projection
 
 COMPACT = {name: wrapped(randomised(compact(camera(name)), spread=0.1), name) for name in ("srgb", "cie1964")}
 
@@ -100,7 +100,7 @@ def test_the_repair_is_the_nearest_non_negative_spectrum(rng):
         lambda s: np.sum((s - start) ** 2), np.abs(start), bounds=[(0, None)] * 31, constraints=constraint, tol=1e-12
     ).x
     np.testing.assert_allclose(
-        without_negatives(np.float32(start[None]), np.float32(colour[None]), camera())[0], expected, atol=1e-4
+        Projection(camera())(np.float32(start[None]), np.float32(colour[None]))[0], expected, atol=1e-4
     )
 
 

@@ -7,9 +7,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.support import ROOT, camera, painted, photo, wrapped
+from tests.support import ROOT, camera, painted, photo, randomised, wrapped
 from tfspectral import InputError, load_model, metrics, reconstruct
-from tfspectral.models.storage import SHIPPED_MODEL, save_model
+from tfspectral.inference.fast_compact import saved_compact
+from tfspectral.models.archive import SHIPPED_MODEL
+from tfspectral.models.compact import compact
+from tfspectral.models.spectral_model import SpectralModel
+from tfspectral.models.storage import save_model
 
 FIXTURES = ROOT / "tests" / "fixtures"
 
@@ -30,6 +34,31 @@ def test_format_version_1_still_opens(name):
     model, expected = load_model(FIXTURES / f"format-1-{name}.keras"), np.load(FIXTURES / "format-1-expected.npz")
     np.testing.assert_allclose(reconstruct(expected["picture"], model).values, expected[name], atol=1e-5)
     assert (model.camera.name, model.units, model.record["settings"]["model"]) == ("srgb", "relative", name)
+
+
+@pytest.mark.parametrize(("name", "scale"), [("srgb", 1), ("cie1964", 100)])
+def test_a_saved_compact_model_gives_in_numpy_what_it_gives_in_keras(name, scale, tmp_path, rng):
+    network = randomised(compact(camera(name), width=8, blocks=12), spread=0.1)
+    model = SpectralModel(network, camera(name).scaled(1 / scale), "%", scale, record={"note": 1})
+    save_model(model, tmp_path / "m.keras")
+    picture = rng.uniform(-0.05, 1.05, (70, 80, 3)).clip(0, 1).astype(np.float32)
+    predictor = saved_compact(tmp_path / "m.keras")
+    assert (predictor.identity, predictor.units, predictor.record) == (model.identity, "%", {"note": 1})
+    np.testing.assert_allclose(predictor.run(picture[None]), model(picture[None]), atol=1e-4 * scale, rtol=1e-3)
+
+
+def test_format_version_1_opens_without_keras():
+    expected = np.load(FIXTURES / "format-1-expected.npz")
+    cube = reconstruct(expected["picture"], FIXTURES / "format-1-compact.keras")
+    np.testing.assert_allclose(cube.values, expected["compact"], atol=1e-5)
+
+
+def test_weights_of_another_size_are_refused(tmp_path):
+    def widen(config):
+        config["network"]["config"]["layers"][1]["config"]["width"] = 33
+
+    with pytest.raises(InputError, match="wide.keras.*damaged"):
+        reconstruct(photo(), edited(SHIPPED_MODEL, tmp_path / "wide.keras", widen))
 
 
 def test_a_newer_or_damaged_model_gets_a_clear_message(tmp_path):

@@ -11,7 +11,7 @@ import numpy as np
 from tfspectral.data.scenes import ArrayFile, Scene
 from tfspectral.errors import InputError, reading, require_choice
 from tfspectral.io.atomic import staging_folder
-from tfspectral.strips import one_ahead
+from tfspectral.threads import one_ahead
 
 FORMAT_VERSION = 1
 MAPPED_BYTES = 2 * 2**30  # A smaller data set stays mapped, which is quicker than mapping each read.

@@ -1,13 +1,11 @@
 """Scores a model, or any framework's cubes, under a protocol."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from tfspectral import metrics
 from tfspectral.cube import describe_bands, resampling_matrix, same_bands
@@ -20,7 +18,7 @@ from tfspectral.inference.predictor import Predictor
 from tfspectral.inference.tiling import Prediction
 from tfspectral.io.cube_readers import READERS, read_cube
 from tfspectral.progress import progress
-from tfspectral.strips import one_ahead
+from tfspectral.threads import one_ahead, serial_blas
 
 _WRONG_SCALE = 20
 
@@ -96,7 +94,7 @@ def score_scenes(
 ) -> dict[str, Any]:
     """`predict` gives a whole scene, or one with the protocol's border already dropped."""
     scores = {}
-    with progress("scoring", len(scenes)) as update, threadpool_limits(1, "blas"), ThreadPoolExecutor(2) as pool:
+    with progress("scoring", len(scenes)) as update, serial_blas():
         for scene, prediction in zip(scenes, one_ahead(predict, scenes)):
             inner = tuple(slice(protocol.border, side - protocol.border) for side in scene.size)
             prediction, truth = (
@@ -109,7 +107,7 @@ def score_scenes(
                 if not np.isfinite(prediction).all():
                     raise InputError("its prediction holds NaN or infinite values")
                 scores[scene.name] = metrics.score(
-                    np.clip(prediction, 0, 1) if protocol.clip else prediction, truth, wavelengths, pool.map
+                    np.clip(prediction, 0, 1) if protocol.clip else prediction, truth, wavelengths
                 )
             update(len(scores))
     return {"scenes": scores, "mean": metrics.average(scores.values())}

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass
 from functools import cache
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -12,28 +13,32 @@ from tfspectral import runtime
 from tfspectral.cube import Cube
 from tfspectral.errors import InputError, naming
 from tfspectral.inference.exposure import FlatField, Lighting, Reference, corrected, read_flat_field
+from tfspectral.inference.fast_compact import saved_compact
 from tfspectral.inference.predictor import Predictor, require_suitable
 from tfspectral.inference.tiling import Prediction
 from tfspectral.io.photos import Photo, declared, photo_from_array, read_photo
 from tfspectral.io.spots import WhiteRegion
+from tfspectral.models.archive import SHIPPED_MODEL
 
 logger = logging.getLogger(__name__)
 
 
 def predictor_for(model: Any = None) -> Predictor:
     """`model` is a model, its path, or None for the one that ships."""
+    if model is None:
+        return _shipped_predictor()
+    if isinstance(model, str | PathLike) and (predictor := saved_compact(Path(model))):
+        return predictor
     runtime.load_tensorflow()
     from tfspectral.inference.local import local_predictor
     from tfspectral.models.storage import as_model
 
-    return local_predictor(_shipped_model() if model is None else as_model(model))
+    return local_predictor(as_model(model))
 
 
 @cache
-def _shipped_model() -> Any:
-    from tfspectral.models.storage import load_model
-
-    return load_model()
+def _shipped_predictor() -> Predictor:
+    return predictor_for(SHIPPED_MODEL)
 
 
 @dataclass

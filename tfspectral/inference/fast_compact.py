@@ -1,63 +1,93 @@
-"""The compact network on a CPU. XLA fuses its many small operations, but only for blocks of fixed sizes."""
+"""The compact network in NumPy. On a CPU that is quicker than TensorFlow, and spares the seconds of importing it."""
 
-from collections.abc import Callable
-from functools import cache, partial
+import json
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
-from tfspectral.models.compact import PhysicalSpectrum
-from tfspectral.models.projection import first_attempt, without_negatives
-from tfspectral.models.spectral_model import SpectralModel
+from tfspectral.camera import Camera
+from tfspectral.inference.predictor import PIXEL_TILE, Predictor
+from tfspectral.models import archive, physics
+from tfspectral.models.projection import Projection
+from tfspectral.threads import WORKERS, serial_blas
 
-BLOCK, REPAIR_BLOCK = 2048, 128
-
-
-def _in_blocks(function: Callable[..., Any], size: int, *depths: int) -> Callable[..., list[np.ndarray]]:
-    """A function of arrays of any length, from one of rows × depth tensors. It is traced when first needed."""
-    fused = tf.function(function, jit_compile=True, autograph=False)
-
-    @cache
-    def traced() -> Any:
-        def each(*blocks: Any) -> Any:
-            kinds = fused.get_concrete_function(*(tf.TensorSpec((size, depth)) for depth in depths)).output_dtypes
-            return tf.map_fn(lambda block: fused(*block), blocks, fn_output_signature=kinds)
-
-        specs = [tf.TensorSpec((None, size, depth)) for depth in depths]
-        return tf.function(each, autograph=False).get_concrete_function(*specs)
-
-    def run(*arrays: np.ndarray) -> list[np.ndarray]:
-        count = len(arrays[0])
-        blocks = (tf.constant(np.resize(array, (-(-count // size), size, array.shape[1]))) for array in arrays)
-        return [result._numpy().reshape(-1, *result.shape[2:])[:count] for result in traced()(*blocks)]
-
-    return run
+BLOCK = 4096  # Pixels whose features stay in the processor's cache.
 
 
-def fast_compact(model: SpectralModel) -> Callable[[np.ndarray], np.ndarray] | None:
-    """A function equal to the model, or None if its network is not the compact one."""
-    layers = model.network.layers
-    if len(layers) != 2 or not isinstance(layer := layers[1], PhysicalSpectrum):
-        return None
-    channels, bands = model.camera.channels, len(model.wavelengths)
+class FastCompact:
+    """`weights` are each layer's kernel and bias, and `camera` is the layer's own, for spectra on the 0–1 scale.
 
-    def projected(pixels: Any) -> tuple[Any, Any, Any]:
-        spectra, colours = layer.projected(pixels)
-        return spectra * model.scale, colours * model.scale, tf.reduce_min(spectra, axis=1) < 0
+    Features lie in rows, with one row of ones that carries the biases. The last layer and the projection onto the
+    colour are then a single product.
+    """
 
-    project = _in_blocks(projected, BLOCK, channels)
-    attempt = _in_blocks(partial(first_attempt, camera=layer.camera), REPAIR_BLOCK, bands, channels)
-    specs = tf.TensorSpec((None, bands)), tf.TensorSpec((None, channels))
-    persist = tf.function(partial(without_negatives, camera=layer.camera), specs, autograph=False)
+    def __init__(self, weights: list[np.ndarray], camera: Camera, scale: float) -> None:
+        *self._hidden, last = (np.vstack(pair).T.copy() for pair in zip(weights[::2], weights[1::2]))
+        self._to_response = camera.respond(last.T).T.copy()
+        self._to_spectra = np.vstack([last.T, physics.least_change(camera)]) * np.float32(scale)
+        self._camera, self._scale, self._projection = camera, np.float32(scale), Projection(camera)
+        self._zeros = np.zeros(len(self._hidden[0]) * BLOCK, np.float32)  # NumPy's maximum is slower with a scalar.
 
-    def run(batch: np.ndarray) -> np.ndarray:
-        spectra, colours, is_negative = project(batch.reshape(-1, channels))
-        if (index := np.flatnonzero(is_negative)).size:
-            found, unfinished = attempt(spectra[index], colours[index])
-            if (rest := index[unfinished]).size:
-                found[unfinished] = persist(spectra[rest], colours[rest])
-            spectra[index] = found
-        return spectra.reshape(*batch.shape[:-1], bands)
+    def __call__(self, batch: np.ndarray) -> np.ndarray:
+        pixels = np.asfortranarray(batch.reshape(-1, self._camera.channels))
+        linear = self._camera.decode(pixels)
+        inputs, brightness = physics.network_inputs(linear)
+        spectra, colours = np.empty((len(pixels), self._to_spectra.shape[1]), np.float32), np.empty_like(linear)
+        negative = []
+        with serial_blas():
+            for start in range(0, len(pixels), BLOCK):
+                block = slice(start, start + BLOCK)
+                features, shortfall = np.split(terms := self._features(inputs[block]), [self._to_response.shape[1]])
+                features *= brightness[block].T
+                response = (self._to_response @ features).T
+                colours[block] = physics.target_colours(pixels[block], linear[block], response, self._camera)
+                np.subtract(colours[block], response, out=shortfall.T)
+                if np.matmul(terms.T, self._to_spectra, out=spectra[block]).min() < 0:
+                    negative.append(start + np.unique(np.flatnonzero(spectra[block] < 0) // spectra.shape[1]))
+            if negative:
+                index = np.concatenate(negative)
+                spectra[index] = self._projection(spectra[index], colours[index] * self._scale)
+        return spectra.reshape(*batch.shape[:-1], -1)
 
-    return run
+    def _features(self, inputs: np.ndarray) -> np.ndarray:
+        """The last hidden layer's rows, the row of ones, and a spare row for each channel."""
+        rows = np.vstack([inputs.T, np.ones(len(inputs), np.float32)])
+        for layer in self._hidden:
+            below, rows = rows[: layer.shape[1]], np.empty((len(layer) + inputs.shape[1], len(inputs)), np.float32)
+            features = np.matmul(layer, below, out=rows[: len(layer)]).ravel()
+            np.maximum(features, self._zeros[: len(features)], out=features)
+            rows[len(layer)] = 1
+        return rows
+
+
+def compact_options(weights: list[np.ndarray], camera: Camera, scale: float) -> dict[str, Any]:
+    """The fields of a `Predictor` that runs the network."""
+    return {"run": FastCompact(weights, camera, scale), "tile": PIXEL_TILE, "workers": WORKERS}
+
+
+def saved_compact(path: Path) -> Predictor | None:
+    """A saved model's predictor, or None if its network is another one."""
+    with archive.opened(path) as (file, config):
+        network = config["network"]["config"]
+        names = [layer.get("registered_name") for layer in network.get("layers", ())]
+        is_compact = config["network"]["class_name"] == "Functional" and names == [None, "tfspectral>PhysicalSpectrum"]
+        if not is_compact or config["whitening"] is not None:
+            return None
+        layer = network["layers"][1]["config"]
+        camera, depth = Camera.from_config(layer["camera"]), layer["depth"]
+        sizes = [camera.channels + 1, *[layer["width"]] * depth, len(camera.wavelengths)]
+        groups = ["hidden/dense", *(f"hidden/dense_{number}" for number in range(1, depth)), "last"]
+        shapes = {
+            f"layers/functional/layers/physical_spectrum/{group}/vars/{number}": shape
+            for group, inputs, outputs in zip(groups, sizes, sizes[1:])
+            for number, shape in enumerate([(inputs, outputs), (outputs,)])
+        }
+        weights = archive.read_weights(file, shapes)
+        return Predictor(
+            camera=Camera.from_config(config["camera"]),
+            units=config["units"],
+            identity=archive.identity(network["name"], weights),
+            record=json.loads(config["record"]),
+            **compact_options(weights, camera, config["scale"]),
+        )

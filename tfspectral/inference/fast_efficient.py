@@ -11,8 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfspectral.inference import winograd
-from tfspectral.models.efficient import NAME
-from tfspectral.models.layers import ChannelPReLU
+from tfspectral.models.layers import PointwiseConv2D
 from tfspectral.models.spectral_model import SpectralModel
 
 _SIZE_STEP = 32  # Sizes are rounded up to this, since XLA compiles once for each.
@@ -29,7 +28,7 @@ def _convolved(layer: keras.layers.Conv2D, features: Any) -> Any:
         kernel, bias = layer.get_weights()
     features, spare = _cut(features, kernel.shape[2]), (0, -layer.filters % 16)
     kernel, bias = np.pad(kernel, [(0, 0)] * 3 + [spare]), np.pad(bias, spare)
-    if layer.name == "conv8":
+    if layer.name == "conv8" and kernel.shape[0] == winograd.TAPS:
         return winograd.convolve(features, kernel, bias)
     return tf.nn.bias_add(tf.nn.conv2d(features, kernel, 1, "VALID"), bias)
 
@@ -86,8 +85,12 @@ def fast_efficient(model: SpectralModel) -> Callable[[np.ndarray], np.ndarray]:
     return run
 
 
-def is_efficient_cnn(network: keras.Model) -> bool:
-    """A user's network may borrow the name, so its layers are checked too."""
-    known = keras.layers.InputLayer, keras.layers.Conv2D, ChannelPReLU, *_PASSED_THROUGH
-    names = {layer.name for layer in network.layers if isinstance(layer, ChannelPReLU)}
-    return network.name == NAME and "prelu7" in names and all(isinstance(layer, known) for layer in network.layers)
+def has_plain_convolutions(network: keras.Model) -> bool:
+    """A variant may keep the network's name and change a convolution, which the replay would miss."""
+    plain = {"padding": "valid", "activation": "linear", "strides": (1, 1), "dilation_rate": (1, 1)}
+    plain |= {"groups": 1, "use_bias": True}
+    return all(
+        type(layer) in (keras.layers.Conv2D, PointwiseConv2D) and plain.items() <= layer.get_config().items()
+        for layer in network.layers
+        if isinstance(layer, keras.layers.Conv2D)
+    )

@@ -1,6 +1,5 @@
 """Runs a model on this machine, on every GPU if there are any."""
 
-import os
 import queue
 import zlib
 from collections.abc import Callable
@@ -10,14 +9,16 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfspectral.inference.fast_compact import fast_compact
-from tfspectral.inference.fast_efficient import fast_efficient, is_efficient_cnn
-from tfspectral.inference.predictor import Predictor
+from tfspectral.inference.fast_compact import compact_options
+from tfspectral.inference.fast_efficient import fast_efficient, has_plain_convolutions
+from tfspectral.inference.predictor import PIXEL_TILE, Predictor
+from tfspectral.models.kinds import kind_of
 from tfspectral.models.regression import LookupTable
 from tfspectral.models.spectral_model import SpectralModel
 from tfspectral.models.storage import portable
+from tfspectral.threads import WORKERS
 
-TILE, PIXEL_TILE = 512, 181
+TILE = 512
 _TILES_PER_RADIUS = 30  # The halo is then about a seventh of the work.
 _LONGEST_TILE = 1024
 
@@ -39,7 +40,8 @@ def local_predictor(model: SpectralModel, devices: list[str] | None = None) -> P
     kept = model.__dict__.get("_kept") or model.__dict__.setdefault("_kept", _Kept(model))
     key = zlib.crc32(kept.flat_weights()._numpy()), model.record_text, devices
     if kept.key != key:
-        names = devices or [device.name for device in tf.config.list_logical_devices("GPU")]
+        gpus = [] if kind_of(model.network) == "compact" else tf.config.list_logical_devices("GPU")
+        names = devices or [device.name for device in gpus]
         radius = model.geometry.radius
         options: dict[str, Any] = {"tile": min(_LONGEST_TILE, max(TILE, _TILES_PER_RADIUS * (radius or 0)))}
         options |= _on_devices(model, names) if names else _on_cpu(model)
@@ -61,14 +63,15 @@ def _traced(function: Callable[[Any], Any], channels: int) -> Callable[[np.ndarr
 
 
 def _on_cpu(model: SpectralModel) -> dict[str, Any]:
-    if model.network.name == "lookup":
+    kind = kind_of(model.network)
+    if kind == "lookup":
         return {"run": LookupTable(*model.network.get_weights())}
-    if is_efficient_cnn(model.network):
+    if kind == "efficient" and has_plain_convolutions(model.network):
         return {"run": fast_efficient(model), "crops": True, "workers": 2}
-    run = fast_compact(model) or _traced(model, model.camera.channels)
-    if model.geometry.radius == 0:  # Small blocks stay in the processor's cache.
-        return {"run": run, "tile": PIXEL_TILE, "workers": min(4, os.cpu_count() or 1)}
-    return {"run": run}
+    if kind == "compact" and model.whitening is None:
+        return compact_options(model.network.get_weights(), model.network.layers[1].camera, model.scale)
+    run = _traced(model, model.camera.channels)
+    return {"run": run, "tile": PIXEL_TILE, "workers": WORKERS} if model.geometry.radius == 0 else {"run": run}
 
 
 def _on_devices(model: SpectralModel, names: list[str]) -> dict[str, Any]:

@@ -11,6 +11,8 @@ from tfspectral.errors import InputError
 from tfspectral.io.cube_writers import Labels
 from tfspectral.io.photos import Photo
 
+PIXEL_TILE = 181  # For a per-pixel network: so few pixels stay in the processor's cache.
+
 
 @dataclass
 class Predictor:

@@ -1,7 +1,6 @@
 """A picture's spectra, computed for whatever region is asked for, and equal to whole-picture prediction."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -14,6 +13,7 @@ from tfspectral.inference.ensemble import self_ensemble
 from tfspectral.inference.predictor import Predictor
 from tfspectral.io.photos import to_unit_range
 from tfspectral.strips import spans
+from tfspectral.threads import in_parallel
 
 _FEW_PIXELS = 2**12
 
@@ -86,10 +86,7 @@ class Prediction:
         return spectra if self.ceiling is None else np.minimum(spectra, self.ceiling)
 
     def _each(self, function: Callable[[Any], Any], items: list[Any], together: bool = True) -> list[Any]:
-        if not together or min(len(items), self.predictor.workers) == 1:
-            return [function(item) for item in items]
-        with ThreadPoolExecutor(self.predictor.workers) as pool:
-            return list(pool.map(function, items))
+        return in_parallel(function, items, self.predictor.workers if together else 1)
 
 
 def per_colour(function: Callable[[np.ndarray], np.ndarray], picture: np.ndarray) -> np.ndarray:

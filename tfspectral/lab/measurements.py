@@ -15,7 +15,7 @@ from tfspectral.inference.exposure import FlatField, Lighting, Reference, Sample
 from tfspectral.io.photos import Photo, read_photo
 from tfspectral.io.spectra import UNNAMED_UNITS, Spectrum, band_means, read_spectrum
 from tfspectral.io.spots import Spot, SpotTable, WhiteRegions, read_spots
-from tfspectral.strips import one_ahead
+from tfspectral.threads import one_ahead
 
 MIN_SPOTS, MAX_SPOTS = 10, 10_000
 _DISC_PIXELS = 60_000  # Over all spots.

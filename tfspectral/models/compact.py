@@ -3,13 +3,12 @@
 from typing import Any
 
 import keras
-import numpy as np
 from keras import ops
 
 from tfspectral.camera import Camera
-from tfspectral.models.features import chromaticity_and_brightness
+from tfspectral.models import physics
 from tfspectral.models.layers import PixelLayer, as_network
-from tfspectral.models.projection import without_negatives
+from tfspectral.models.projection import Projection
 
 NAME = "compact"
 
@@ -34,28 +33,18 @@ class PhysicalSpectrum(PixelLayer):
             layer.build((None, self.width if index else shape[-1] + 1))
 
     def call(self, picture: Any, training: bool = False) -> Any:
-        spectra, target = self.projected(ops.reshape(picture, (-1, self.camera.channels)))
-        if not training:
-            spectra = without_negatives(spectra, target, self.camera)
-        return ops.reshape(spectra, (*ops.shape(picture)[:-1], len(self.camera.wavelengths)))
-
-    def projected(self, pixels: Any) -> tuple[Any, Any]:
-        """Spectra that may have negative values, and the linear colours that they map to."""
+        pixels = ops.reshape(picture, (-1, self.camera.channels))
         linear = self.camera.decode(pixels, ops)
-        chromaticity, brightness = chromaticity_and_brightness(linear, ops)
-        features = ops.concatenate([3 * (chromaticity - 1), (ops.log(brightness) + 3) / 1.5], axis=-1)
+        features, brightness = physics.network_inputs(linear, ops)
         for layer in self.hidden:
             features = layer(features)
         guess = brightness * ops.cast(self.last(features), "float32")
         response = self.camera.respond(guess, ops)
-        target = linear if self.camera.is_linear else self._within_bounds(pixels, linear, response)
-        return guess + ops.matmul(target - response, np.linalg.pinv(self.camera.matrix).astype(np.float32)), target
-
-    def _within_bounds(self, pixels: Any, linear: Any, response: Any) -> Any:
-        """A clipped channel is a bound, not a value to reproduce."""
-        rounds_to_black = float(self.camera.decode(np.array(0.499 / 255)))
-        target = ops.where(pixels >= 1, ops.maximum(response, linear), linear)
-        return ops.where(pixels <= 0, ops.minimum(response, rounds_to_black), target)
+        target = physics.target_colours(pixels, linear, response, self.camera, ops)
+        spectra = guess + ops.matmul(target - response, physics.least_change(self.camera))
+        if not training:
+            spectra = Projection(self.camera, ops, keras.backend.backend())(spectra, target)
+        return ops.reshape(spectra, (*ops.shape(picture)[:-1], len(self.camera.wavelengths)))
 
     def compute_output_shape(self, shape: tuple[Any, ...]) -> tuple[Any, ...]:
         return (*shape[:-1], len(self.camera.wavelengths))

@@ -4,15 +4,14 @@ The mean is linear in the colour, and the kernel is Matérn 3/2 on chromaticity 
 divided by brightness first. The kernel's settings are chosen by leave-one-out error.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 import scipy.linalg
-from threadpoolctl import threadpool_limits
 
 from tfspectral.models.features import chromaticity_and_brightness, colour_position
+from tfspectral.threads import in_parallel
 
 MAX_CENTRES = 1000  # More spectra than this all count in the fit, but through this many kernels.
 TUNING_SPECTRA = 400
@@ -91,7 +90,6 @@ class GaussianProcess:
         colours = linear.reshape(-1, linear.shape[-1]).astype(np.float32)
         positions = (self.kernel.positions(colours) - self._origin).astype(np.float32)
         blocks = np.array_split(positions, 1 + len(positions) * len(self._centres) // _BLOCK_VALUES)
-        with threadpool_limits(1) if len(blocks) > 64 else threadpool_limits(None), ThreadPoolExecutor() as pool:
-            shapes = np.concatenate(list(pool.map(lambda block: _matern(block, self._centres) @ self._weights, blocks)))
+        shapes = np.concatenate(in_parallel(lambda block: _matern(block, self._centres) @ self._weights, blocks))
         spectra = shapes * chromaticity_and_brightness(colours)[1] + colours @ self._linear
         return np.maximum(spectra, 0).reshape(*linear.shape[:-1], -1)

@@ -54,25 +54,6 @@ class GraphNetwork(keras.Model):
         return {"name": self.name, **self._settings}
 
 
-def needs_own_code(network: keras.Model) -> bool:
-    """Whether rebuilding the network would take a class or function from outside Keras and this package."""
-
-    def is_foreign(item: Any) -> bool:
-        if isinstance(item, dict):
-            package = (item.get("module") or "").split(".")[0] if "class_name" in item else "keras"
-            if item.get("class_name") in ("Lambda", "__lambda__"):
-                return True
-            if package not in ("keras", "tfspectral") and not item["class_name"].startswith("__"):
-                return True
-        children = item.values() if isinstance(item, dict) else item if isinstance(item, list | tuple) else ()
-        return any(map(is_foreign, children))
-
-    layers = network._flatten_layers()
-    if any(type(layer).__module__.split(".")[0] not in ("keras", "tfspectral") for layer in layers):
-        return True
-    return any(isinstance(layer, keras.layers.Lambda) for layer in layers) or is_foreign(network.get_config())
-
-
 def as_graph_network(network: keras.Model, channels: int, bands: int) -> GraphNetwork:
     weights = network.weights
 

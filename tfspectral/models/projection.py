@@ -1,11 +1,9 @@
 """Moves spectra that have negative values to the nearest that have none, keeping their colours."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
-from keras import backend, ops
 
 from tfspectral.camera import Camera
 
@@ -13,93 +11,116 @@ from tfspectral.camera import Camera
 _EXACT, _SOFT = 1e-10, 1e-2
 _CONVERGED = 1e-6
 _REACHED = 1e-3
-_PRECISE = "float64" if backend.backend() == "tensorflow" else "float32"  # The other back ends narrow it.
 
 
-def without_negatives(spectra: Any, colours: Any, camera: Camera) -> Any:
-    """Pixels × bands, given their linear colours. Few pixels need this, so only they pay for it.
+class _NumpyOps:
+    """NumPy, with the few names of `keras.ops` that it lacks."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(np, name)
+
+    convert_to_tensor = cast = staticmethod(np.asarray)
+
+    def while_loop(self, condition: Callable[..., Any], body: Callable[..., Any], state: Any) -> Any:
+        while condition(*state):
+            state = body(*state)
+        return state
+
+    def scatter_update(self, values: np.ndarray, index: np.ndarray, updates: np.ndarray) -> np.ndarray:
+        values = values.copy()
+        values[index[:, 0]] = updates
+        return values
+
+
+class Projection:
+    """Call it on pixels × bands and their linear colours. Few pixels need it, so only they pay for it.
 
     A colour that no non-negative spectrum gives is only approached, since forcing it would raise wild spikes.
     So is every colour of a fitted camera, whose curves are too rough to say where that edge lies.
+    `ops` is `keras.ops` on the named back end, or by default NumPy.
     """
 
-    soft = partial(_soft, camera=camera)
+    def __init__(self, camera: Camera, ops: Any = None, back_end: str = "numpy") -> None:
+        self.camera, self.ops, self.back_end = camera, ops or _NumpyOps(), back_end
+        self.precision = "float64" if back_end in ("numpy", "tensorflow") else "float32"  # The others narrow it.
+        basis, triangle = np.linalg.qr(camera.matrix)
+        products = (basis[:, :, None] * basis[:, None, :]).reshape(len(basis), -1)
+        self._constants = basis, basis.T.copy(), products, np.linalg.pinv(triangle), np.eye(camera.channels).ravel()
 
-    def patient(spectra: Any, colours: Any) -> Any:
-        found, missed = _nearest(spectra, colours, camera.matrix, _EXACT, 80)
-        return _replaced(found, missed > _REACHED, soft, spectra, colours)
+    def __call__(self, spectra: Any, colours: Any) -> Any:
+        repair = self._soft if self.camera.is_fitted else self._exact
+        return self._replaced(spectra, self.ops.any(spectra < 0, axis=-1), repair, spectra, colours)
 
-    def exact(spectra: Any, colours: Any) -> Any:
-        found, unfinished = first_attempt(spectra, colours, camera)
-        return _replaced(found, unfinished, patient, spectra, colours)
+    def _exact(self, spectra: Any, colours: Any) -> Any:
+        """A few steps settle nearly every pixel."""
+        found, missed = self._nearest(spectra, colours, _EXACT, 8)
+        return self._replaced(found, missed > 10 * _CONVERGED, self._patient, spectra, colours)
 
-    return _replaced(spectra, ops.any(spectra < 0, axis=-1), soft if camera.is_fitted else exact, spectra, colours)
+    def _patient(self, spectra: Any, colours: Any) -> Any:
+        found, missed = self._nearest(spectra, colours, _EXACT, 80)
+        return self._replaced(found, missed > _REACHED, self._soft, spectra, colours)
 
+    def _soft(self, spectra: Any, colours: Any) -> Any:
+        return self._nearest(spectra, colours, _SOFT, 20)[0]
 
-def first_attempt(spectra: Any, colours: Any, camera: Camera) -> tuple[Any, Any]:
-    """A few steps, which settle nearly every pixel, and which pixels they did not. Its shapes are fixed, for XLA."""
-    if camera.is_fitted:
-        return _soft(spectra, colours, camera), ops.zeros_like(spectra[:, 0], "bool")
-    found, missed = _nearest(spectra, colours, camera.matrix, _EXACT, 8)
-    return found, missed > 10 * _CONVERGED
+    def _replaced(self, values: Any, where: Any, compute: Callable[..., Any], *inputs: Any) -> Any:
+        ops = self.ops
+        if self.back_end == "jax":  # It compiles only fixed shapes.
+            return ops.cond(ops.any(where), lambda: ops.where(where[:, None], compute(*inputs), values), lambda: values)
+        index = ops.nonzero(where)[0]
+        if index.shape[0] == 0:  # In a graph the length is unknown, and an empty batch goes through.
+            return values
+        return ops.scatter_update(values, index[:, None], compute(*(ops.take(part, index, axis=0) for part in inputs)))
 
+    def _nearest(self, spectra: Any, colours: Any, slack: float, steps: int) -> tuple[Any, Any]:
+        """The answer has the form max(0, spectrum + matrix · m). Damped Newton steps find m, a number for each channel.
 
-def _soft(spectra: Any, colours: Any, camera: Camera) -> Any:
-    return _nearest(spectra, colours, camera.matrix, _SOFT, 20)[0]
+        Also returns by how much each colour is missed, relative to the spectrum's size.
+        """
+        ops, channels = self.ops, self.camera.channels
+        to_colour, to_bands, products, rotation, identity = (
+            ops.convert_to_tensor(array, self.precision) for array in self._constants
+        )
+        start = ops.cast(spectra, self.precision)
+        size = ops.mean(ops.abs(start), axis=-1, keepdims=True)
+        start, goal = start / size, (ops.cast(colours, self.precision) @ rotation) / size
 
+        def total(values: Any) -> Any:  # A product is quicker than a sum along a short axis.
+            return values @ ops.ones((values.shape[1], 1), self.precision)
 
-def _replaced(values: Any, where: Any, compute: Callable[..., Any], *inputs: Any) -> Any:
-    index = ops.nonzero(where)[0]
-    return ops.scatter_update(values, index[:, None], compute(*(ops.take(array, index, axis=0) for array in inputs)))
+        def spectrum(m: Any) -> Any:
+            return ops.maximum(start + m @ to_bands, ops.zeros((), self.precision))
 
+        def dual(m: Any, current: Any) -> Any:
+            return total(current * current) / 2 + total(m * (slack / 2 * m - goal))
 
-def _nearest(spectra: Any, colours: Any, matrix: np.ndarray, slack: float, steps: int) -> tuple[Any, Any]:
-    """The answer has the form max(0, spectrum + matrix · m). Damped Newton steps find m, one number for each channel.
+        def state(step: Any, m: Any, damping: Any) -> tuple[Any, ...]:
+            current = spectrum(m)
+            return step, m, damping, current, goal - current @ to_colour - slack * m
 
-    Also returns by how much each colour is missed, relative to the spectrum's size.
-    """
-    channels = matrix.shape[1]
-    basis, triangle = np.linalg.qr(matrix)
-    products = (basis[:, :, None] * basis[:, None, :]).reshape(len(basis), -1)
-    constants = basis, basis.T, products, np.linalg.pinv(triangle), np.eye(channels).ravel()
-    to_colour, to_bands, products, rotation, identity = (
-        ops.convert_to_tensor(array.copy(), _PRECISE) for array in constants
-    )
-    start = ops.cast(spectra, _PRECISE)
-    size = ops.mean(ops.abs(start), axis=-1, keepdims=True)
-    start, goal = start / size, (ops.cast(colours, _PRECISE) @ rotation) / size
+        def is_pending(residual: Any) -> Any:
+            return total(ops.abs(residual)) > _CONVERGED
 
-    def total(values: Any) -> Any:
-        return ops.sum(values, axis=-1, keepdims=True)
+        def newton_step(step: Any, m: Any, damping: Any, current: Any, residual: Any) -> tuple[Any, ...]:
+            curvature = ops.cast(current > 0, self.precision) @ products + (slack + damping) * identity
+            trial = m + _solve(ops.reshape(curvature, (-1, channels, channels)), residual, ops)
+            better = ops.logical_and(is_pending(residual), dual(trial, spectrum(trial)) <= dual(m, current))
+            return state(step + 1, ops.where(better, trial, m), ops.where(better, damping / 16, damping * 8))
 
-    def spectrum(m: Any) -> Any:
-        return ops.relu(start + m @ to_bands)
-
-    def dual(m: Any, current: Any) -> Any:
-        return total(current * current) / 2 + total(m * (slack / 2 * m - goal))
-
-    def newton_step(step: Any, m: Any, damping: Any, _: Any) -> tuple[Any, ...]:
-        current = spectrum(m)
-        residual = goal - current @ to_colour - slack * m
-        pending = total(ops.abs(residual)) > _CONVERGED
-        curvature = ops.sign(current) @ products + (slack + damping) * identity
-        trial = m + _solve(ops.reshape(curvature, (-1, channels, channels)), residual)
-        better = ops.logical_and(pending, dual(trial, spectrum(trial)) <= dual(m, current))
-        damping = ops.where(better, damping / 16, damping * 8)
-        return step + 1, ops.where(better, trial, m), damping, ops.any(pending)
-
-    first = 0, ops.zeros_like(goal), 1e-4 * ops.ones_like(size), ops.convert_to_tensor(True)
-    found = spectrum(
-        ops.while_loop(lambda step, *state: ops.logical_and(step < steps, state[-1]), newton_step, first)[1]
-    )
-    return ops.cast(found * size, "float32"), total(ops.abs(goal - found @ to_colour))[:, 0]
+        found = ops.while_loop(
+            lambda step, *rest: ops.logical_and(step < steps, ops.any(is_pending(rest[-1]))),
+            newton_step,
+            state(0, ops.zeros_like(goal), 1e-4 * ops.ones_like(size)),
+        )[3]
+        return ops.cast(found * size, "float32"), total(ops.abs(goal - found @ to_colour))[:, 0]
 
 
-def _solve(matrices: Any, vectors: Any) -> Any:
+def _solve(matrices: Any, vectors: Any, ops: Any) -> Any:
     """Gauss–Jordan elimination across the batch: far quicker than a library call for each tiny system."""
     count = vectors.shape[-1]
-    rows = [ops.concatenate([matrices[:, row], vectors[:, row : row + 1]], axis=-1) for row in range(count)]
+    system = ops.transpose(ops.concatenate([matrices, vectors[:, :, None]], axis=-1), (1, 2, 0))
+    rows = [system[row] for row in range(count)]
     for pivot in range(count):
-        unit = rows[pivot] / rows[pivot][:, pivot : pivot + 1]
-        rows = [unit if index == pivot else row - row[:, pivot : pivot + 1] * unit for index, row in enumerate(rows)]
-    return ops.stack([row[:, -1] for row in rows], axis=-1)
+        unit = rows[pivot] / rows[pivot][pivot]
+        rows = [unit if index == pivot else row - row[pivot] * unit for index, row in enumerate(rows)]
+    return ops.stack([row[-1] for row in rows], axis=-1)

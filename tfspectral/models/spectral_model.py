@@ -1,6 +1,5 @@
 """The saved model: a network with its camera, wavelengths and history."""
 
-import hashlib
 import json
 from dataclasses import asdict
 from typing import Any
@@ -10,9 +9,8 @@ import numpy as np
 from keras import ops
 
 from tfspectral.camera import Camera
+from tfspectral.models.archive import FORMAT_VERSION, identity
 from tfspectral.models.geometry import Geometry, measure_geometry
-
-FORMAT_VERSION = 1
 
 
 @keras.saving.register_keras_serializable("tfspectral")
@@ -61,9 +59,7 @@ class SpectralModel(keras.Model):
 
     @property
     def identity(self) -> str:
-        """The network's name and a digest of its weights."""
-        digest = hashlib.sha256(b"".join(weight.tobytes() for weight in self.network.get_weights()))
-        return f"tfspectral {self.network.name} {digest.hexdigest()[:12]}"
+        return identity(self.network.name, self.network.get_weights())
 
     def network_input(self, picture: Any) -> Any:
         return picture if self.whitening is None else ops.matmul(self.camera.decode(picture, ops), self.whitening)

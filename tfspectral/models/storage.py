@@ -1,25 +1,42 @@
 """Saves and loads models. Loading runs no code from the file."""
 
-import json
-import zipfile
+import importlib
 from pathlib import Path
+from typing import Any
 
 import keras
 
-from tfspectral.errors import InputError, reading
+from tfspectral.errors import InputError
 from tfspectral.io.atomic import staged
-from tfspectral.models import baselines, compact  # noqa: F401  Registers their layers with Keras.
-from tfspectral.models.graph_network import as_graph_network, needs_own_code
-from tfspectral.models.spectral_model import FORMAT_VERSION, SpectralModel
+from tfspectral.models import archive, baselines, compact  # noqa: F401  The last two register their layers.
+from tfspectral.models.spectral_model import SpectralModel
 
-MODEL_FILE = "model.keras"
-SHIPPED_MODEL = Path(__file__).parent.parent / "shipped" / MODEL_FILE
+
+def needs_own_code(network: keras.Model) -> bool:
+    """Whether rebuilding the network would take a class or function from outside Keras and this package."""
+
+    def is_foreign(item: Any) -> bool:
+        if isinstance(item, dict):
+            package = (item.get("module") or "").split(".")[0] if "class_name" in item else "keras"
+            if item.get("class_name") in ("Lambda", "__lambda__"):
+                return True
+            if package not in ("keras", "tfspectral") and not item["class_name"].startswith("__"):
+                return True
+        children = item.values() if isinstance(item, dict) else item if isinstance(item, list | tuple) else ()
+        return any(map(is_foreign, children))
+
+    layers = network._flatten_layers()
+    if any(type(layer).__module__.split(".")[0] not in ("keras", "tfspectral") for layer in layers):
+        return True
+    return any(isinstance(layer, keras.layers.Lambda) for layer in layers) or is_foreign(network.get_config())
 
 
 def portable(model: SpectralModel) -> SpectralModel:
     """The model in a form that reloads without the user's code."""
     if not needs_own_code(model.network):
         return model
+    from tfspectral.models.graph_network import as_graph_network
+
     return model.with_network(as_graph_network(model.network, model.camera.channels, len(model.wavelengths)))
 
 
@@ -30,23 +47,9 @@ def save_model(model: SpectralModel, path: Path) -> None:
 
 def load_model(path: str | Path | None = None) -> SpectralModel:
     """The Keras model in a run folder or a `.keras` file. With no path, the one that ships."""
-    file = SHIPPED_MODEL if path is None else Path(path)
-    if file.is_dir():
-        if not (file / MODEL_FILE).exists():
-            unfinished = ": its training has not finished" if (file / "run.json").exists() else ""
-            raise InputError(f"{file} holds no {MODEL_FILE}{unfinished}")
-        file /= MODEL_FILE
-    with reading(file, "a model: it is damaged, or is not a .keras file"):
-        with zipfile.ZipFile(file) as archive:
-            if damaged := archive.testzip():
-                raise InputError(f"the model is damaged: {damaged} fails its checksum")
-            description = json.loads(archive.read("config.json"))
-        if description.get("registered_name") != "tfspectral>SpectralModel":
-            raise InputError("this Keras model was not saved by tfspectral, so it has no camera or wavelengths")
-        if (version := description["config"]["format_version"]) > FORMAT_VERSION:
-            raise InputError(
-                f"its format version is {version}, and this release reads up to {FORMAT_VERSION}: upgrade tfspectral"
-            )
+    with archive.opened(path) as (file, config):
+        if "tfspectral>GraphNetwork" in str(config["network"]):
+            importlib.import_module("tfspectral.models.graph_network")  # No other network needs TensorFlow itself.
         return keras.saving.load_model(file.absolute(), compile=False, safe_mode=True)
 
 

@@ -9,7 +9,8 @@ import tensorflow as tf
 from keras import ops
 
 from tfspectral.inference.ensemble import self_ensemble
-from tfspectral.models.spectral_model import FORMAT_VERSION, SpectralModel
+from tfspectral.models.archive import FORMAT_VERSION
+from tfspectral.models.spectral_model import SpectralModel
 
 MAX_POINTS = 10_000
 POINTS_SIZE_FACTOR = 16  # `points` need not compute a whole cube, so it may take larger pictures.

@@ -12,13 +12,12 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from threadpoolctl import threadpool_limits
 
 from tfspectral.data.patches import Batch
 from tfspectral.errors import InputError
 from tfspectral.models.storage import save_model
 from tfspectral.progress import progress
-from tfspectral.strips import one_ahead
+from tfspectral.threads import one_ahead, serial_blas
 from tfspectral.training.checkpoints import Checkpoint, Position, latest_checkpoint, save_checkpoint
 from tfspectral.training.distribution import from_chief, is_chief
 from tfspectral.training.run_folder import RunFolder
@@ -44,8 +43,7 @@ class TrainingLoop:
     def run(self) -> None:
         self._resume()
         log = tf.summary.create_file_writer(str(self.folder.logs)) if self.is_chief else tf.summary.create_noop_writer()
-        # NumPy's BLAS threads spin between batches, and would take a core from TensorFlow.
-        with closing(log), log.as_default(), threadpool_limits(1, "blas"), _deferred_signals() as signalled:
+        with closing(log), log.as_default(), serial_blas(), _deferred_signals() as signalled:
             while self.position.stage < len(self.stages):
                 self._run_stage(self.stages[self.position.stage], signalled)
                 self.position = Position(stage=self.position.stage + 1)

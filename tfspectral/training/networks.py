@@ -15,6 +15,7 @@ from tfspectral.errors import InputError, naming, summary
 from tfspectral.models.compact import compact
 from tfspectral.models.efficient import efficient_cnn
 from tfspectral.models.hscnn_r import hscnn_r
+from tfspectral.models.kinds import kind_of
 from tfspectral.models.spectral_model import SpectralModel
 from tfspectral.training.settings import BASELINES, NETWORKS, Settings
 
@@ -69,14 +70,14 @@ def _call_users_function(file: Path, name: str, camera: Camera) -> Any:
 
 def adapted_network(init: SpectralModel, camera: Camera) -> keras.Model:
     """The trained network for another camera or other bands. Bands are matched by wavelength."""
-    old = init.network
-    if not old.trainable_weights or old.name in BASELINES:
+    old, kind = init.network, kind_of(init.network)
+    if not old.trainable_weights or kind in BASELINES:
         raise InputError(f"--init: a {old.name} model cannot be fine-tuned")
     if camera.channels != init.camera.channels:
         raise InputError(
             f"--init: the model takes {init.camera.channels} channels, and the camera has {camera.channels}"
         )
-    if old.name == "compact":
+    if kind == "compact":
         layer = old.layers[-1]
         new, band_weights = compact(camera, layer.width, layer.depth), layer.last.weights
     elif same_bands(init.wavelengths, camera.wavelengths):

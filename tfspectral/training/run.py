@@ -12,10 +12,11 @@ import numpy as np
 import tensorflow as tf
 
 from tfspectral.errors import InputError, summary
+from tfspectral.models.archive import MODEL_FILE
 from tfspectral.models.baselines import lookup_network, regression_network
 from tfspectral.models.regression import LookupTable, Regression
 from tfspectral.models.spectral_model import SpectralModel
-from tfspectral.models.storage import MODEL_FILE, load_model, portable, save_model
+from tfspectral.models.storage import load_model, portable, save_model
 from tfspectral.models.uncertainty import Uncertainty, distances_to
 from tfspectral.serving.export import export
 from tfspectral.training.distribution import is_chief
