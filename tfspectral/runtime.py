@@ -1,5 +1,6 @@
-"""Keeps TensorFlow quiet and off the network."""
+"""Loads TensorFlow quickly and quietly, and keeps it off the network."""
 
+import gc
 import importlib
 import os
 import sys
@@ -14,11 +15,14 @@ def load_tensorflow() -> None:
     """Import TensorFlow without the notices that it prints before it reads its log level."""
     if "tensorflow" in sys.modules or os.environ.get("KERAS_BACKEND", "tensorflow") != "tensorflow":
         return
-    stderr = os.dup(2)
+    stderr, collects = os.dup(2), gc.isenabled()
+    gc.disable()  # The collector would search the import's million new objects again and again.
     try:
         with open(os.devnull, "w") as nowhere:
             os.dup2(nowhere.fileno(), 2)
             importlib.import_module("tensorflow").get_logger().setLevel("ERROR")
     finally:
+        if collects:
+            gc.enable()
         os.dup2(stderr, 2)
         os.close(stderr)

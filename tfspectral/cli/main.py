@@ -1,5 +1,7 @@
 """The `tfspectral` command."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -62,6 +64,8 @@ def main(arguments: list[str] | None = None) -> None:
     for library in ("absl", "spectral", "tifffile", "matplotlib", "urllib3"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that half-written files are cleared away.
+    gc.set_threshold(50_000)  # Imports and tracing make many objects, and little garbage.
+    atexit.register(gc.freeze)  # Searching them on the way out takes most of a second.
     try:
         app(arguments, prog_name="tfspectral")
     except (InputError, OSError) as error:
