@@ -6,8 +6,10 @@ import pytest
 
 from tests.support import camera, painted, photo, randomised, wrapped
 from tfspectral import InputError, reconstruct
+from tfspectral.inference.colours import DistinctColours
+from tfspectral.inference.exposure import CorrectedPicture
 from tfspectral.inference.local import local_predictor
-from tfspectral.inference.tiling import Prediction, per_colour
+from tfspectral.inference.tiling import Prediction
 from tfspectral.models.compact import compact
 from tfspectral.models.efficient import efficient_cnn
 from tfspectral.models.hscnn_r import hscnn_r
@@ -85,7 +87,8 @@ def test_a_network_that_sees_the_whole_picture_is_never_tiled():
 
 
 def test_each_colour_is_computed_once(rng):
-    picture, counts = rng.choice(np.array([0, 7, 255], np.uint8), (90, 80, 3)), []
-    result = per_colour(lambda pixels: counts.append(len(pixels)) or pixels * 2.0, picture)
-    np.testing.assert_array_equal(result, picture * 2.0)
-    assert counts == [27]
+    picture = rng.choice(np.array([0, 7, 255], np.uint8), (90, 80, 3))
+    for raster in (picture, CorrectedPicture(picture, camera(), np.float32([0.5, 1, 2]), None)):
+        colours = DistinctColours(raster, np.s_[5:, :])
+        np.testing.assert_array_equal(colours.spread(colours.values * 2.0), raster[5:, :] * 2.0)
+        assert len(colours.values) == 27

@@ -92,7 +92,9 @@ class Samples:
         )
 
     def linear(self, camera: Camera) -> np.ndarray:
-        linear = camera.decode(self.pixels)
+        return self.evened(camera.decode(self.pixels), camera)
+
+    def evened(self, linear: np.ndarray, camera: Camera) -> np.ndarray:
         return linear if self.flat is None else linear * (camera.decode(self.flat_peak) / camera.decode(self.flat))
 
 
@@ -168,6 +170,9 @@ class CorrectedPicture:
         if self.flat:
             samples.flat = self.flat.over(*(np.arange(side)[span] for side, span in zip(self.shape, region)))
             samples.flat_peak = self.flat.peak
+        return self.correct(samples)
+
+    def correct(self, samples: Samples) -> np.ndarray:
         return self.camera.encode(samples.linear(self.camera) * self.gain).astype(np.float32, copy=False)
 
 

@@ -8,12 +8,15 @@ import numpy as np
 
 from tfspectral.errors import InputError, require_choice
 from tfspectral.inference.api import Reconstruction
+from tfspectral.inference.colours import DistinctColours
 from tfspectral.inference.predictor import Predictor
-from tfspectral.inference.tiling import per_colour
 from tfspectral.io.atomic import require_room, staged
 from tfspectral.io.cube_writers import FORMATS, SUFFIXES, flags_path, uncertainty_path, write_raster
 from tfspectral.io.photos import encode_png, to_unit_range
-from tfspectral.strips import strips
+from tfspectral.strips import spans
+from tfspectral.threads import in_parallel
+
+_BLOCK = 8192
 
 
 def output_paths(pictures: list[Path], out: Path, format_name: str | None, uncertainty: bool) -> list[Path]:
@@ -83,15 +86,26 @@ def _write_uncertainty(reconstruction: Reconstruction, cube_path: Path) -> None:
     predictor, picture = spectra.predictor, spectra.picture
     uncertainty, camera = Uncertainty(**predictor.record["uncertainty"]), predictor.camera
     flags = np.zeros((*spectra.shape[:2], 3), np.uint8)
-    if not camera.is_linear or pixels.dtype.kind == "u":
-        for rows, block in strips(_Computed(pixels.shape, lambda region: to_unit_range(pixels[region]))):
-            flags[rows, :, 0] = 255 * (block.max(-1) >= 1)
+    ceiling = np.iinfo(pixels.dtype).max if pixels.dtype.kind == "u" else np.inf if camera.is_linear else 1
+    for channel in range(pixels.shape[2]):
+        flags[pixels[..., channel] >= ceiling, 0] = 255
 
     def half_widths(region: tuple[slice, slice]) -> np.ndarray:
-        colours = picture[region]
-        distance = per_colour(lambda some: uncertainty.distance(to_unit_range(some), camera)[:, None], colours)
-        flags[(*region, 2)] = 255 * (distance[..., 0] > uncertainty.far)
-        return uncertainty.half_width(to_unit_range(colours), spectra[region], distance, camera)
+        colours = DistinctColours(picture, region)
+        widths = np.empty((len(colours.values), spectra.shape[2]), np.float32)
+        is_far = np.empty((len(widths), 1), np.uint8)
+
+        def fill(block: slice) -> None:
+            values = np.asfortranarray(to_unit_range(colours.values[block]))
+            distance = uncertainty.distance(values, camera)[:, None]
+            is_far[block], widths[block] = distance > uncertainty.far, uncertainty.relative(values, distance, camera)
+            if predictor.radius == 0:
+                widths[block] *= uncertainty.size(spectra.of_pixels(values))
+
+        in_parallel(fill, spans(len(widths), _BLOCK))
+        flags[(*region, 2)] = 255 * colours.spread(is_far)[..., 0]
+        widths = colours.spread(widths)
+        return widths if predictor.radius == 0 else np.multiply(widths, uncertainty.size(spectra[region]), out=widths)
 
     write_raster(uncertainty_path(cube_path), _Computed(spectra.shape, half_widths), predictor.labels)
     flags_path(cube_path).write_bytes(encode_png(flags))

@@ -9,13 +9,12 @@ import numpy as np
 
 from tfspectral.cube import Raster
 from tfspectral.errors import InputError
+from tfspectral.inference.colours import DistinctColours
 from tfspectral.inference.ensemble import self_ensemble
 from tfspectral.inference.predictor import Predictor
 from tfspectral.io.photos import to_unit_range
 from tfspectral.strips import spans
 from tfspectral.threads import in_parallel
-
-_FEW_PIXELS = 2**12
 
 
 class Prediction:
@@ -36,7 +35,8 @@ class Prediction:
         if self.predictor.radius is None:
             return self._whole[region]
         if self.predictor.radius == 0:
-            return per_colour(self._run_pixels, self.picture[region])
+            colours = DistinctColours(self.picture, region)
+            return colours.spread(self.of_pixels(colours.values))
         rows, columns = (range(*span.indices(size)) for span, size in zip(region, self.shape))
         if max(len(rows), len(columns)) <= self.predictor.tile:
             return self._tile(rows, columns)
@@ -72,7 +72,10 @@ class Prediction:
             self_ensemble(lambda views: self._each(self._run, views), batch) if self.ensemble else self._run(batch)
         )[0]
 
-    def _run_pixels(self, pixels: np.ndarray) -> np.ndarray:
+    def of_pixels(self, pixels: np.ndarray) -> np.ndarray:
+        """Pixels × bands from pixels × channels, for a per-pixel network."""
+        if len(pixels) <= self.predictor.tile**2:
+            return self._run(to_unit_range(pixels[None, None]))[0, 0]
         spectra = np.empty((len(pixels), self.shape[2]), np.float32)
 
         def fill(block: slice) -> None:
@@ -87,16 +90,3 @@ class Prediction:
 
     def _each(self, function: Callable[[Any], Any], items: list[Any], together: bool = True) -> list[Any]:
         return in_parallel(function, items, self.predictor.workers if together else 1)
-
-
-def per_colour(function: Callable[[np.ndarray], np.ndarray], picture: np.ndarray) -> np.ndarray:
-    """Apply a function of pixels × channels. An 8-bit photo repeats its colours, so each is computed once."""
-    pixels = picture.reshape(-1, picture.shape[2])
-    if pixels.dtype != np.uint8 or pixels.shape[1] != 3 or not _FEW_PIXELS < len(pixels) < 2**32:
-        return function(pixels).reshape(*picture.shape[:2], -1)
-    keys = (pixels[:, 0].astype(np.int32) << 16) | (pixels[:, 1].astype(np.int32) << 8) | pixels[:, 2]
-    ordered = np.sort((keys.astype(np.int64) << 32) | np.arange(len(keys)))  # Far quicker than an argsort.
-    places, is_first = ordered & 0xFFFFFFFF, np.diff(ordered >> 32, prepend=-1) > 0
-    colour_numbers = np.empty(len(keys), np.intp)
-    colour_numbers[places] = np.cumsum(is_first) - 1
-    return function(pixels[places[is_first]]).take(colour_numbers, axis=0).reshape(*picture.shape[:2], -1)

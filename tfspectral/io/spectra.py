@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -33,12 +34,18 @@ def read_spectrum(path: Path, wavelengths: np.ndarray, column: str | None = None
 
 def band_means(sampled_at: np.ndarray, samples: np.ndarray, wavelengths: np.ndarray) -> np.ndarray:
     """Average samples over each band. A missing sample is left out, but a band with none left is refused."""
-    weights = resampling_matrix(sampled_at, wavelengths)
+    weights = _weights(*(np.asarray(grid, float).tobytes() for grid in (sampled_at, wavelengths)))
     known = np.isfinite(samples)
     share = known @ weights
     if (share < 0.25).any():
         raise InputError(f"it has no value at {wavelengths[share.argmin()]:g} nm")
     return np.where(known, samples, 0) @ weights / share
+
+
+@lru_cache(2)
+def _weights(sampled_at: bytes, wavelengths: bytes) -> np.ndarray:
+    """One spectrometer's files share their wavelengths."""
+    return resampling_matrix(np.frombuffer(sampled_at), np.frombuffer(wavelengths))
 
 
 def _choose_column(table: SpectralTable, column: str | None) -> int:

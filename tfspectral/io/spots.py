@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -167,6 +168,7 @@ def read_spots(path: Path) -> SpotTable:
 
 
 def write_spots(path: Path, table: SpotTable) -> None:
+    @cache
     def relative(file: Path) -> str:
         return text.as_text_cell(Path(os.path.relpath(file.absolute(), path.parent.absolute())).as_posix(), guard="./")
 

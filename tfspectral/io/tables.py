@@ -1,23 +1,14 @@
-"""Finds the table of numbers against wavelength in a text file.
+"""A text file's table of numbers, as named columns against wavelength."""
 
-One rule serves every maker: the table is the longest run of rows of numbers, under whichever separator gives one.
-"""
-
-import re
 from dataclasses import dataclass
-from itertools import groupby, zip_longest
 from pathlib import Path
 
 import numpy as np
 
 from tfspectral.cube import in_nanometres
-from tfspectral.errors import InputError, naming
-from tfspectral.io import text
-from tfspectral.io.text import Row
-
-_MISSING = re.compile(r"|-+|[+-]?(nan|inf|infinity)|n/?a|#.+|null", re.IGNORECASE)
-_UNIT = re.compile(r"[\[(]|([nµμu]m|-|%)$")
-_WAVELENGTH = re.compile(r"wave|wellen|onde|onda|lambda|λ|\bwl\b|\b[nµμu]m\b", re.IGNORECASE)
+from tfspectral.errors import InputError
+from tfspectral.io.grids import WAVELENGTH_HEADING, find_grid
+from tfspectral.io.text import read_lines
 
 
 @dataclass
@@ -30,24 +21,12 @@ class SpectralTable:
 
 
 def read_table(path: Path) -> SpectralTable:
-    delimiter, rows, body = _find_body(text.read_lines(path))
-    width = max(len(row.cells) for row in body)
-    above = rows[: rows.index(body[0])]
-    if above and delimiter != " " and any(map(_WAVELENGTH.search, above[-1].cells[:1])):
-        width = max(width, len(above[-1].cells))  # A named column may be empty.
-    mark = text.decimal_mark((cell for row in body for cell in row.cells), delimiter)
-    values = np.full((len(body), width), np.nan)
-    for numbers, row in zip(values, body):
-        try:
-            numbers[: len(row.cells)] = [_value(cell, mark) for cell in row.cells]
-        except InputError:
-            with naming(f"line {row.line}"):
-                raise
-    names = _column_names(above, body[0], width)
+    grid = find_grid(read_lines(path))
+    values, names = grid.values, grid.names
     used = np.flatnonzero(np.isfinite(values).any(0))
     axis = _wavelength_column(values, names, used)
     if not np.isfinite(values[:, axis]).all():
-        raise InputError(f"line {body[np.isfinite(values[:, axis]).argmin()].line} has no wavelength")
+        raise InputError(f"line {grid.lines[np.isfinite(values[:, axis]).argmin()]} has no wavelength")
     values = np.unique(values, axis=0) if len(np.unique(values[:, axis])) < len(values) else values
     values = values[np.argsort(values[:, axis])]
     repeated = values[1:, axis][np.diff(values[:, axis]) == 0]
@@ -55,92 +34,12 @@ def read_table(path: Path) -> SpectralTable:
         raise InputError(f"the wavelength {repeated[0]:g} appears twice, with different values")
     kept = [
         column
-        for column in range(width)
+        for column in range(len(names))
         if column != axis and (not _counts_rows(values[:, column]) if column in used else names[column])
     ]
     if not kept:
         raise InputError("the table has wavelengths but no values")
     return SpectralTable(in_nanometres(values[:, axis]), values[:, kept], [names[column] for column in kept])
-
-
-def _value(cell: str, mark: str) -> float:
-    return np.nan if not cell[-1:].isdigit() and _MISSING.fullmatch(cell) else text.to_number(cell, mark)
-
-
-def _holds_numbers(row: Row) -> bool:
-    numbers = [text.is_number(cell) for cell in row.cells]
-    return any(numbers) and all(number or _MISSING.fullmatch(cell) for number, cell in zip(numbers, row.cells))
-
-
-def _find_body(lines: list[str]) -> tuple[str, list[Row], list[Row]]:
-    for transposed in (False, True):
-        found = []
-        for delimiter in (delimiter for delimiter in text.DELIMITERS if any(delimiter in line for line in lines)):
-            rows = [row for row in text.split_rows(lines, delimiter) if not _is_remark(row)]
-            rows = _without_text_columns(_transposed(rows) if transposed else rows)
-            runs = [list(run) for numeric, run in groupby(rows, _holds_numbers) if numeric]
-            runs = [run for run in runs if sum(len(row.cells) > 1 for row in run) > len(run) / 2]
-            body = max(runs, key=len, default=[])
-            if len(body) >= 3 and len(body[0].cells) <= max(len(body), 16):
-                found.append((delimiter, rows, runs, body))
-                if len(body) > len(rows) / 2:
-                    break
-        if found:
-            delimiter, rows, runs, body = max(found, key=lambda candidate: len(candidate[3]))
-            _require_unbroken(rows, runs, body)
-            return delimiter, rows, body
-    raise InputError("it holds no table of wavelengths and values")
-
-
-def _without_text_columns(rows: list[Row]) -> list[Row]:
-    """Drop labels and notes that stand beside the numbers."""
-    sample = [row for row in rows[:: 1 + len(rows) // 100] if sum(map(text.is_number, row.cells)) > 1]
-    kinds = [
-        [
-            text.is_number(cell) or not any(map(str.isalpha, cell))
-            for cell in column
-            if cell and not _MISSING.fullmatch(cell)
-        ]
-        for column in zip_longest(*(row.cells for row in sample))
-    ]
-    words = {index for index, numeric in enumerate(kinds) if numeric and not any(numeric)}
-    if not words or len(sample) < 3:
-        return rows
-    return [Row(row.line, [cell for index, cell in enumerate(row.cells) if index not in words]) for row in rows]
-
-
-def _is_remark(row: Row) -> bool:
-    return len(row.cells) == 1 and row.cells[0].startswith("#")
-
-
-def _transposed(rows: list[Row]) -> list[Row]:
-    width = max((len(row.cells) for row in rows), default=0)
-    full = [row for row in rows if len(row.cells) == width]
-    return [Row(full[0].line, list(cells)) for cells in zip(*(row.cells for row in full))]
-
-
-def _require_unbroken(rows: list[Row], runs: list[list[Row]], body: list[Row]) -> None:
-    """A damaged row must not silently cut the table short."""
-    first, last = rows.index(body[0]), rows.index(body[-1])
-    width = len(body[0].cells)
-    for row in rows[max(0, first - 1) : first] + rows[last + 1 : last + 2]:
-        if len(row.cells) == width and text.is_number(row.cells[0]):
-            raise InputError(f"line {row.line} has a cell that is not a number: {' '.join(row.cells)[:60]}")
-    for run in runs:
-        if run is not body and len(run) >= 3 and len(run[0].cells) == width:
-            line = rows[last + 1 if run[0].line > body[0].line else first - 1].line
-            raise InputError(f"line {line} breaks the table in two: keep one table in a file")
-
-
-def _column_names(above: list[Row], first: Row, width: int) -> list[str]:
-    """Up to two header lines, such as a name and its unit. A percent sign in the cells counts as a unit."""
-    headers: list[list[str]] = []
-    for row in reversed(above[-2:]):
-        if len(row.cells) != width or (headers and not any(map(_UNIT.match, headers[0]))):
-            break
-        headers.insert(0, row.cells)
-    signs = ["%" if cell.endswith("%") else "" for cell in first.cells] + [""] * width
-    return [" ".join(parts).strip() for parts in zip(*headers, signs[:width])]
 
 
 def _counts_rows(column: np.ndarray) -> bool:
@@ -153,7 +52,7 @@ def _wavelength_column(values: np.ndarray, names: list[str], used: np.ndarray) -
         for column in used
         if not _counts_rows(values[:, column]) and np.nanmin(in_nanometres(values[:, column])) >= 100
     ]
-    named = [column for column in plausible if _WAVELENGTH.search(names[column])]
+    named = [column for column in plausible if WAVELENGTH_HEADING.search(names[column])]
     first = next((column for column in used if not _counts_rows(values[:, column])), None)
     if not named and first not in plausible:
         raise InputError("its first column does not hold wavelengths in nm or µm")

@@ -4,7 +4,7 @@ import hashlib
 import logging
 from collections import Counter
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from tfspectral.inference.exposure import FlatField, Lighting, Reference, Sample
 from tfspectral.io.photos import Photo, read_photo
 from tfspectral.io.spectra import UNNAMED_UNITS, Spectrum, band_means, read_spectrum
 from tfspectral.io.spots import Spot, SpotTable, WhiteRegions, read_spots
-from tfspectral.threads import one_ahead
+from tfspectral.threads import in_parallel
 
 MIN_SPOTS, MAX_SPOTS = 10, 10_000
 _DISC_PIXELS = 60_000  # Over all spots.
@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class PhotoSamples:
-    """What is kept of a photo, so that only one is in memory at a time."""
+    """What is kept of a photo, so that only two are in memory at a time."""
 
     path: Path
     is_linear: bool
@@ -50,6 +50,7 @@ class Measurements:
         discs = [disc for photo in self.photos for disc in photo.discs]
         self.photo_numbers = np.repeat(np.arange(len(self.photos)), [len(photo.discs) for photo in self.photos])
         self._discs, self._sizes = Samples.joined(discs), np.array([len(disc.pixels) for disc in discs])
+        self._levels, self._level_numbers = np.unique(self._discs.pixels, return_inverse=True)
         is_bounded = np.array([photo.is_bounded for photo in self.photos])[self.photo_numbers]
         self.clipped = is_bounded & np.array(
             [((disc.pixels >= 1) | (disc.pixels <= 0)).any(-1).mean() > 0.2 for disc in discs]
@@ -67,7 +68,8 @@ class Measurements:
 
     def linear_colours(self, camera: Camera) -> np.ndarray:
         """Each disc's mean, corrected. A probe averages light, so the mean is taken after decoding."""
-        sums = np.add.reduceat(self._discs.linear(camera), np.cumsum(self._sizes) - self._sizes)
+        linear = camera.decode(self._levels).take(self._level_numbers)  # Fitting a camera asks hundreds of times.
+        sums = np.add.reduceat(self._discs.evened(linear, camera), np.cumsum(self._sizes) - self._sizes)
         return sums / self._sizes[:, None] * self.gains(camera)[self.photo_numbers]
 
     def digest(self) -> str:
@@ -94,8 +96,9 @@ def read_measurements(
     if len(spots) < len(table.spots):
         logger.info("%d spots have no spectrum yet, and are left out.", len(table.spots) - len(spots))
     by_photo: dict[Path, list[Spot]] = {}
+    resolved = cache(Path.resolve)
     for spot in spots:
-        by_photo.setdefault(spot.image.resolve(), []).append(spot)
+        by_photo.setdefault(resolved(spot.image), []).append(spot)
     spots = [spot for group in by_photo.values() for spot in group]
     with naming(path):
         if not MIN_SPOTS <= len(spots) <= MAX_SPOTS:
@@ -106,9 +109,7 @@ def read_measurements(
             _sample_photo, whites, flat, max(16, _DISC_PIXELS // len(spots)), _SAMPLED_PIXELS // len(by_photo)
         )
         groups = list(by_photo.values())
-        photos = [
-            sample(photo, group) for photo, group in zip(one_ahead(partial(_read_photo, encoding), groups), groups)
-        ]
+        photos = in_parallel(lambda group: sample(_read_photo(encoding, group), group), groups, workers=2)
         for photo, group in zip(photos, groups):
             if (photo.is_linear, photo.discs[0].pixels.shape[1]) != (
                 photos[0].is_linear,

@@ -1,15 +1,10 @@
 """Chooses spots that a probe can hit, and that cover the photos' colours in order of worth."""
 
-import os
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
 
 from tfspectral.camera import SRGB_ENCODING
 from tfspectral.cube import disc_pixels
@@ -17,17 +12,16 @@ from tfspectral.errors import InputError, naming
 from tfspectral.io.atomic import staged
 from tfspectral.io.photos import Photo, list_photos, read_photo, to_eight_bits, to_unit_range
 from tfspectral.io.spots import Spot, SpotTable, read_spots, write_spots
+from tfspectral.lab.covering import covering_order
 from tfspectral.lab.overlays import OVERLAY_SIDE, draw_overlay
-from tfspectral.models.features import chromaticity_and_brightness, colour_position
+from tfspectral.threads import in_parallel
 
 MAX_SPOTS = 10_000
 DEFAULT_RADIUS = 3
-BRIGHTNESS_WEIGHT = 0.07
 MAX_UNEVENNESS = 0.08  # Of pixel values over the disc and its margin: standard deviation over mean.
 DARKEST_PIXEL = 0.02
 _TRIED_DISCS = 60_000
 _TRIED_COLOURS = 16_000
-_CANDIDATES_PER_PICK = 200
 
 
 @dataclass
@@ -70,12 +64,14 @@ def plan(
     listed = [Path(pictures)] if isinstance(pictures, str | Path) else map(Path, pictures)
     offered = list_photos(listed)
     photos = list_photos([*offered, *(spot.image for spot in earlier.spots)])
-    earlier_in = {
-        photo: [spot for spot in earlier.spots if spot.image.resolve() == photo.resolve()] for photo in photos
-    }
-    survey = partial(_survey, radius=radius, encoding=encoding, share=max(1, k / 5000) / len(offered))
-    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-        surveys = list(pool.map(survey, photos, earlier_in.values(), [[seed, number] for number in range(len(photos))]))
+    earlier_in: dict[Path, list[Spot]] = {photo.resolve(): [] for photo in photos}
+    for spot in earlier.spots:
+        earlier_in[spot.image.resolve()].append(spot)
+    share = max(1, k / 5000) / len(offered)
+    surveys = in_parallel(
+        lambda n: _survey(photos[n], earlier_in[photos[n].resolve()], [seed, n], radius, encoding, share),
+        range(len(photos)),
+    )
 
     numbers = np.repeat(np.arange(len(offered)), [len(found.places) for found in surveys[: len(offered)]])
     places, colours, unevenness, everywhere = (
@@ -88,23 +84,22 @@ def plan(
             f"ask for fewer, or a smaller --radius"
         )
     known = np.concatenate([found.measured for found in surveys])
-    chosen = _covering_order(colours, unevenness, everywhere, known, k, np.random.default_rng(seed))
+    preference = 1 - 0.5 * unevenness / MAX_UNEVENNESS
+    chosen = covering_order(colours, preference, everywhere, known, k, np.random.default_rng(seed))
     spots = [Spot(0, photos[numbers[index]], int(places[index, 1]), int(places[index, 0]), radius) for index in chosen]
 
-    table = SpotTable(earlier.spots + spots, earlier.wavelengths, earlier.other_columns)
-    names = [photo.stem for photo in photos]
-    for index, (photo, found) in enumerate(zip(photos, surveys)):
-        marks = {
-            number: spot
-            for number, spot in enumerate(table.spots, 1)
-            if number > len(earlier.spots) and spot.image == photo
-        }
-        if marks:
-            name = photo.stem if names.count(photo.stem) == 1 else f"{photo.stem}-{index + 1}"
-            suffix = f"-from-{len(earlier.spots) + 1}" if earlier.spots else ""
-            with staged(overlay_folder(out) / f"{name}{suffix}.jpg") as temporary:
-                draw_overlay(found.thumbnail, found.stride, marks, temporary)
-    write_spots(out, table)
+    marks: dict[int, dict[int, Spot]] = {}
+    for number, (spot, index) in enumerate(zip(spots, chosen), len(earlier.spots) + 1):
+        marks.setdefault(int(numbers[index]), {})[number] = spot
+    names, suffix = [photo.stem for photo in photos], f"-from-{len(earlier.spots) + 1}" if earlier.spots else ""
+
+    def write_overlay(index: int) -> None:
+        name = names[index] if names.count(names[index]) == 1 else f"{names[index]}-{index + 1}"
+        with staged(overlay_folder(out) / f"{name}{suffix}.jpg") as temporary:
+            draw_overlay(surveys[index].thumbnail, surveys[index].stride, marks[index], temporary)
+
+    in_parallel(write_overlay, marks)
+    write_spots(out, SpotTable(earlier.spots + spots, earlier.wavelengths, earlier.other_columns))
     return spots
 
 
@@ -126,22 +121,25 @@ def _survey(
         raise InputError(f"{path}: it is too small for a disc of --radius {radius:g}")
     # Discs lie on a grid, so that no two overlap.
     spacing = 2 * int(radius) + 1
-    grid = np.mgrid[reach : height - reach : spacing, reach : width - reach : spacing].reshape(2, -1).T
-    places = grid[rng.choice(len(grid), min(len(grid), max(500, int(_TRIED_DISCS * share))), replace=False)]
+    grid = [len(range(reach, side - reach, spacing)) for side in (height, width)]
+    cells = rng.choice(grid[0] * grid[1], min(grid[0] * grid[1], max(500, int(_TRIED_DISCS * share))), replace=False)
+    places = reach + spacing * np.stack(np.divmod(cells, grid[1]), -1)
     for spot in earlier:
-        places = places[np.hypot(*(places - (spot.y, spot.x)).T) > radius + spot.radius]
+        places = places[np.square(places - (spot.y, spot.x)) @ (1, 1) > (radius + spot.radius) ** 2]
     offsets = np.stack(disc_pixels((2 * reach + 1,) * 2, reach, reach, reach), -1) - reach
-    around = places[:, None] + rng.permutation(offsets)[:120]
-    discs = to_unit_range(photo.pixels[around[..., 0], around[..., 1]])
+    # Samples × discs, so that NumPy sums whole rows.
+    around = (rng.permutation(offsets)[:120] @ (width, 1))[:, None] + places @ (width, 1)
+    pixels = photo.pixels.reshape(-1, channels).take(around, axis=0)
+    discs = to_unit_range(pixels)
     shown = SRGB_ENCODING.encode(discs) if photo.is_linear else discs
-    unevenness = shown.std(1).max(-1) / (shown.mean(1).max(-1) + 0.05)
-    usable = (
-        (unevenness < MAX_UNEVENNESS) & (shown.mean(1).max(-1) > DARKEST_PIXEL) & ((discs <= 0).any(-1).mean(1) < 0.05)
-    )
+    level = shown.mean(0).max(-1)
+    unevenness = shown.std(0).max(-1) / (level + 0.05)
+    has_black = np.any([pixels[..., channel] <= 0 for channel in range(channels)], axis=0)
+    usable = (unevenness < MAX_UNEVENNESS) & (level > DARKEST_PIXEL) & (has_black.mean(0) < 0.05)
     if photo.pixels.dtype.kind == "u":
-        usable &= discs.max((1, 2)) < 0.99
+        usable &= discs.max(0).max(-1) < 0.99
     if photo.opaque is not None:
-        usable &= photo.opaque[around[..., 0], around[..., 1]].all(1)
+        usable &= photo.opaque.take(around).all(0)
     if photo.pixels.dtype.kind == "u":  # The sample above may miss a small highlight in a large disc.
         for index in np.flatnonzero(usable) if len(offsets) > 120 else ():
             row, column = places[index]
@@ -159,58 +157,15 @@ def _survey(
                 photo, to_unit_range(photo.pixels[disc_pixels((height, width), spot.x, spot.y, spot.radius)])
             ).mean(0)
     stride = -(-max(height, width) // OVERLAY_SIDE)
-    thumbnail = photo.pixels[::stride, ::stride, :3]
+    thumbnail = photo.pixels[::stride].take(range(0, width, stride), axis=1)[..., :3]
     if photo.is_linear or thumbnail.dtype != np.uint8:
         thumbnail = to_eight_bits(SRGB_ENCODING.encode(_linear(photo, to_unit_range(thumbnail))))
     return _Survey(
         places[usable],
-        _linear(photo, discs[usable]).mean(1),
+        _linear(photo, discs).mean(0)[usable],
         unevenness[usable],
         _linear(photo, everywhere),
         measured,
-        thumbnail.copy(),
+        np.ascontiguousarray(thumbnail),
         stride,
     )
-
-
-def _covering_order(
-    candidates: np.ndarray,
-    unevenness: np.ndarray,
-    everywhere: np.ndarray,
-    known: np.ndarray,
-    k: int,
-    rng: np.random.Generator,
-) -> list[int]:
-    """Greedily, the candidate that most shortens the distance from the photos' colours to their nearest spot.
-
-    Bright colours count for more, since they make the absolute error.
-    """
-    positions, targets = (
-        colour_position(colours, BRIGHTNESS_WEIGHT).astype(np.float32) for colours in (candidates, everywhere)
-    )
-    brightness = chromaticity_and_brightness(everywhere)[1][:, 0]
-    # Each colour is stood for by its nearest candidate, so the work does not grow with the photos.
-    weights = np.bincount(KDTree(positions).query(targets)[1], 1 + brightness / brightness.mean(), len(positions))
-    needed, weights = positions[weights > 0], weights[weights > 0].astype(np.float32)
-    gaps, own_gaps = (
-        KDTree(colour_position(known, BRIGHTNESS_WEIGHT)).query(points)[0] if len(known) else np.ones(len(points))
-        for points in (needed, positions)
-    )
-    owners = KDTree(positions).query(needed)[1]
-    preference = 1 - 0.5 * unevenness / MAX_UNEVENNESS
-    free = np.ones(len(positions), bool)
-    chosen: list[int] = []
-    while len(chosen) < k:
-        # Weighing every candidate is costly, so late in a long plan one weighing serves many picks.
-        before = len(chosen)
-        picks = 1 if before < _CANDIDATES_PER_PICK else min(before // 10, k - before)
-        odds = free * (np.bincount(owners, weights * gaps**2, len(positions)) + 1e-3 * own_gaps**2 + 1e-12)
-        count = max(2, min(_CANDIDATES_PER_PICK, 20_000 // (1 + before)))
-        for tried in rng.choice(len(positions), (picks, count), p=odds / odds.sum()):
-            distances = cdist(positions[tried], needed)
-            best = int((np.maximum(gaps**2 - distances**2, 0) @ weights * preference[tried]).argmax())
-            if free[tried[best]]:
-                chosen.append(int(tried[best]))
-                free[tried[best]], gaps = False, np.minimum(gaps, distances[best])
-        own_gaps = np.minimum(own_gaps, KDTree(positions[chosen[before:]]).query(positions)[0])
-    return chosen

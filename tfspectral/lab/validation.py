@@ -10,6 +10,7 @@ from tfspectral.camera import Camera
 from tfspectral.models.gaussian_process import GaussianProcess, Kernel
 from tfspectral.models.regression import LookupTable, Regression
 from tfspectral.models.uncertainty import distances_to
+from tfspectral.threads import in_parallel
 
 MAX_FOLDS = 10
 SMOOTH = "Gaussian process"
@@ -58,11 +59,14 @@ def cross_validate(
         folds = np.unique(photos, return_inverse=True)[1]
     methods = _methods(camera, kernel)
     result = CrossValidation(by_photo, folds, {name: np.empty_like(spectra) for name in methods}, np.empty(len(photos)))
-    for fold in np.unique(folds):
+
+    def leave_out(fold: int) -> None:
         held = folds == fold
         result.distances[held] = distances_to(linear[~held], linear[held])
         for name, fit in methods.items():
             result.predictions[name][held] = fit(linear[~held], spectra[~held])(linear[held])
+
+    in_parallel(leave_out, np.unique(folds))
     return result
 
 
@@ -70,17 +74,17 @@ def error_by_count(linear: np.ndarray, spectra: np.ndarray, folds: np.ndarray, k
     """Cross-validated MRAE from random subsets of the spots."""
     most = min(len(folds) - np.bincount(folds).max(), _CURVE_SPOTS)
     rng = np.random.default_rng(0)
-    errors = {}
-    for count in np.unique(np.geomspace(min(5, most), most, 6).round().astype(int)):
-        repeats = []
-        for _ in range(4 if count <= 100 else 1):
-            predictions = np.empty_like(spectra)
-            for fold in np.unique(folds):
-                used = rng.choice(np.flatnonzero(folds != fold), count, replace=False)
-                predictions[folds == fold] = GaussianProcess(linear[used], spectra[used], kernel)(linear[folds == fold])
-            repeats.append(metrics.mrae(predictions, spectra))
-        errors[int(count)] = float(np.mean(repeats))
-    return errors
+    held = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+
+    def predicted(sets: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        return GaussianProcess(linear[sets[0]], spectra[sets[0]], kernel)(linear[sets[1]])
+
+    def error(count: int) -> float:
+        used = [rng.choice(np.delete(np.arange(len(folds)), spots), count, replace=False) for spots in held]
+        return metrics.mrae(np.concatenate(in_parallel(predicted, zip(used, held))), spectra[np.concatenate(held)])
+
+    counts = np.unique(np.geomspace(min(5, most), most, 6).round().astype(int)).tolist()
+    return {count: float(np.mean([error(count) for _ in range(4 if count <= 100 else 1)])) for count in counts}
 
 
 def stops_off(linear: np.ndarray, spectra: np.ndarray, camera: Camera) -> np.ndarray:

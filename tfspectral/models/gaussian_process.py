@@ -4,14 +4,15 @@ The mean is linear in the colour, and the kernel is Matérn 3/2 on chromaticity 
 divided by brightness first. The kernel's settings are chosen by leave-one-out error.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 import scipy.linalg
 
 from tfspectral.models.features import chromaticity_and_brightness, colour_position
-from tfspectral.threads import in_parallel
+from tfspectral.strips import spans
+from tfspectral.threads import in_parallel, serial_blas
 
 MAX_CENTRES = 1000  # More spectra than this all count in the fit, but through this many kernels.
 TUNING_SPECTRA = 400
@@ -55,8 +56,9 @@ def tune_kernel(linear: np.ndarray, spectra: np.ndarray) -> Kernel:
     brightness = chromaticity_and_brightness(linear)[1]
     level = max(np.abs(spectra).mean(), 1e-30)
     errors = {}
-    for weight, length in product((0.01, 0.03, 0.1), (0.1, 0.3, 1.0)):
-        eigenvalues, vectors = np.linalg.eigh(Kernel(weight, length).matrix(linear, linear))
+    shapes = [Kernel(weight, length) for weight, length in product((0.01, 0.03, 0.1), (0.1, 0.3, 1.0))]
+    factors = in_parallel(lambda shape: np.linalg.eigh(shape.matrix(linear, linear)), shapes)
+    for shape, (eigenvalues, vectors) in zip(shapes, factors):
         rotated = vectors.T @ (spectra / brightness)
         for noise in (1e-3, 1e-2, 0.1, 0.3, 1.0):
             inverse = 1 / (eigenvalues + noise)
@@ -64,8 +66,24 @@ def tune_kernel(linear: np.ndarray, spectra: np.ndarray) -> Kernel:
             relative = np.abs(left_out) / (
                 np.abs(spectra) + 0.1 * np.abs(spectra).mean(1, keepdims=True) + 1e-3 * level
             )
-            errors[Kernel(weight, length, noise)] = relative.mean() + 3 * np.sqrt((left_out**2).mean(1)).mean() / level
+            errors[replace(shape, noise=noise)] = relative.mean() + 3 * np.sqrt((left_out**2).mean(1)).mean() / level
     return min(errors, key=errors.__getitem__)
+
+
+def _weights_through(centres: np.ndarray, linear: np.ndarray, targets: np.ndarray, kernel: Kernel) -> np.ndarray:
+    """Ridge regression on the centres' kernels, whitened to keep it well conditioned."""
+    identity = np.eye(len(centres))
+    with serial_blas():
+        root = np.linalg.cholesky(kernel.matrix(centres, centres) + 1e-6 * identity)
+        whitening = scipy.linalg.lapack.dtrtri(root, lower=True)[0]
+
+        def moments(block: slice) -> np.ndarray:
+            design = kernel.matrix(linear[block], centres) @ whitening.T
+            return np.hstack([design.T @ design, design.T @ targets[block]])
+
+        sums = sum(in_parallel(moments, spans(len(linear), max(MAX_CENTRES, len(linear) // 8))))
+        gram, right = np.hsplit(sums, [len(centres)])
+        return whitening.T @ np.linalg.solve(gram + kernel.noise * identity, right)
 
 
 class GaussianProcess:
@@ -75,12 +93,12 @@ class GaussianProcess:
         self.kernel = kernel = kernel or tune_kernel(linear, spectra)
         linear = linear.astype(np.float64)
         targets = _per_brightness(spectra, linear)
-        centres = linear[np.random.default_rng(0).permutation(len(linear))[:MAX_CENTRES]]
-        prior = kernel.matrix(centres, centres) + 1e-6 * np.eye(len(centres))
-        whitening = scipy.linalg.solve_triangular(np.linalg.cholesky(prior), np.eye(len(centres)), lower=True)
-        design = kernel.matrix(linear, centres) @ whitening.T
-        gram = design.T @ design + kernel.noise * np.eye(len(centres))
-        weights = whitening.T @ scipy.linalg.cho_solve(scipy.linalg.cho_factor(gram), design.T @ targets)
+        if len(linear) <= MAX_CENTRES:
+            centres = linear
+            weights = np.linalg.solve(kernel.matrix(linear, linear) + kernel.noise * np.eye(len(linear)), targets)
+        else:
+            centres = linear[np.random.default_rng(0).permutation(len(linear))[:MAX_CENTRES]]
+            weights = _weights_through(centres, linear, targets, kernel)
         self._origin = kernel.positions(centres).mean(0)
         self._centres = (kernel.positions(centres) - self._origin).astype(np.float32)
         self._weights = weights.astype(np.float32)

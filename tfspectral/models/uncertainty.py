@@ -64,20 +64,20 @@ class Uncertainty:
 
     def distance(self, picture: np.ndarray, camera: Camera) -> np.ndarray:
         """From each pixel's colour to the nearest known one. Past `far`, it is unlike anything measured."""
-        return self._tree.query(colour_position(camera.decode(picture)), workers=-1)[0].astype(np.float32)
+        return self._tree.query(colour_position(camera.decode(picture)))[0].astype(np.float32)
 
-    def half_width(self, picture: np.ndarray, spectra: np.ndarray, distance: np.ndarray, camera: Camera) -> np.ndarray:
-        """`distance` has a last axis of length 1."""
+    def size(self, spectra: np.ndarray) -> np.ndarray:
+        return _size(spectra, self.floor)
+
+    def relative(self, picture: np.ndarray, distance: np.ndarray, camera: Camera) -> np.ndarray:
+        """The half-width as a share of `size`. `distance` has a last axis of length 1."""
         linear = camera.decode(picture)
-        size = _size(spectra, self.floor)
-        relative = (
-            np.array(self.band_factors, np.float32)
-            * np.exp(_log_causes(linear, distance) @ np.array(self.powers, np.float32))[..., None]
-        )
+        causes = np.exp(_log_causes(linear, distance) @ np.array(self.powers, np.float32))[..., None]
+        relative = np.array(self.band_factors, np.float32) * causes
         if camera.is_linear:
-            return size * relative
+            return relative
         rounding = (camera.decode(picture + np.float32(0.5 / 255)) - linear).mean(-1, keepdims=True)
-        return size * np.hypot(relative, rounding / chromaticity_and_brightness(linear)[1])
+        return np.sqrt(np.square(relative) + np.square(rounding / chromaticity_and_brightness(linear)[1]))
 
 
 def distances_to(known: np.ndarray, linear: np.ndarray) -> np.ndarray:
@@ -90,4 +90,5 @@ def _log_causes(linear: np.ndarray, distance: np.ndarray) -> np.ndarray:
 
 
 def _size(spectra: np.ndarray, floor: float) -> np.ndarray:
-    return 0.5 * (spectra + spectra.mean(-1, keepdims=True)) + floor
+    mean = spectra @ np.full((spectra.shape[-1], 1), 1 / spectra.shape[-1], spectra.dtype)  # Quicker than `mean`.
+    return 0.5 * (spectra + (mean + 2 * floor))
