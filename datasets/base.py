@@ -174,7 +174,7 @@ def _with_mask(cube: Cube) -> Cube:
     """A pixel with NaN or infinity in any band is masked, and those values become 0."""
     values = np.ascontiguousarray(cube.values)
     mask = np.ones(values.shape[:2], bool) if cube.mask is None else cube.mask
-    if not np.isfinite([values.min(), values.max()]).all():
+    if not np.isfinite(np.vdot(values, values)):  # One quick pass, which any NaN or infinity spoils.
         finite = np.isfinite(values)
         values, mask = np.where(finite, values, np.float32(0)), mask & finite.all(-1)
     if not mask.any():
@@ -193,6 +193,8 @@ def read_variable(path: Path, variable: str, wavelengths: np.ndarray) -> Cube:
 
 def require_unit_scale(cube: Cube, path: Path, advice: str = "") -> Cube:
     sample = cube.values[::4, ::4] if cube.mask is None else cube.values[::4, ::4][cube.mask[::4, ::4]]
+    if sample.max(initial=0) <= MAX_VALUE:
+        return cube
     sample = sample[np.isfinite(sample)]
     if sample.size and (level := np.quantile(sample, 0.99)) > MAX_VALUE:
         raise InputError(f"{path}: its values reach {level:g}, so their scale is unknown. {advice}".strip())

@@ -51,4 +51,6 @@ def rgb_reprojection(prediction: Any, picture: Any, mask: Any, camera: Camera) -
 
 def spectral_total_variation(prediction: Any, mask: Any) -> Any:
     """Mean absolute step between neighbouring bands."""
-    return _masked_mean(ops.abs(prediction[..., 1:] - prediction[..., :-1]), mask)
+    size = (*ops.shape(prediction)[:-1], prediction.shape[-1] - 1)
+    lower, upper = (ops.slice(prediction, (0, 0, 0, first), size) for first in (0, 1))  # Indexing has a slow gradient.
+    return _masked_mean(ops.abs(upper - lower), mask)

@@ -12,6 +12,7 @@ import tifffile
 from tfspectral import Cube, InputError, read_cube, strips, write_cube
 from tfspectral.io import matlab
 from tfspectral.io.cube_writers import Labels, write_raster
+from tfspectral.io.matlab import read_matlab
 
 WAVELENGTHS = [400.5, 450, 500, 612.25, 700]
 CUBE = Cube(
@@ -128,3 +129,13 @@ def test_a_failed_write_leaves_the_old_file(written):
     with pytest.raises(InputError, match="the disk has"):
         write_raster(written, Failing((10**7, 10**7, 5)), Labels(CUBE.wavelengths))
     assert {file: file.read_bytes() for file in written.parent.iterdir()} == before
+
+
+@pytest.mark.parametrize("name", ["c", "cube", "radiance", "a_name_of_17_char"])
+@pytest.mark.parametrize("dtype", ["f4", "f8", "u2", "c8", "?"])
+@pytest.mark.parametrize("compressed", [False, True])
+def test_matlab_variables_are_what_scipy_reads(name, dtype, compressed, tmp_path, rng):
+    variables = {"before": "text", name: (rng.random((3, 5, 7)) * 9).astype(dtype), "after": np.eye(9), "s": {"a": 1}}
+    scipy.io.savemat(tmp_path / "a.mat", variables, do_compression=compressed)
+    expected = {key: value for key, value in variables.items() if key != "s" and (key, dtype) != (name, "c8")}
+    np.testing.assert_equal(read_matlab(tmp_path / "a.mat"), expected)

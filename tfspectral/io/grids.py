@@ -60,7 +60,7 @@ def _abridged_grid(lines: list[str]) -> Grid | None:
 
 def _alike(lines: list[str]) -> tuple[int, int]:
     """The start and stop of the lines around the middle one that have its punctuation."""
-    shapes = np.array("\n".join(lines).encode().translate(None, b"0123456789+-eE").split(b"\n"), object)
+    shapes = np.array("\n".join(lines).encode().translate(None, b"0123456789+-eE ").split(b"\n"), object)
     middle = len(lines) // 2
     others = np.flatnonzero(shapes != shapes[middle])
     return others[others < middle].max(initial=-1) + 1, others[others > middle].min(initial=len(lines))

@@ -1,9 +1,10 @@
 """MATLAB files of version 5 and 7.3, with arrays in MATLAB's own axis order."""
 
+import io
 import struct
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -11,22 +12,18 @@ from tfspectral.cube import Raster
 from tfspectral.strips import strips
 
 VERSION_5_LIMIT = 2**31 - 256  # Bytes in one variable.
+_INT8, _INT32, _UINT32, _SINGLE, _DOUBLE, _MATRIX = 1, 5, 6, 7, 9, 14
+_DOUBLE_CLASS, _SINGLE_CLASS = 6, 7
+_FLOATS = {_SINGLE: "<f4", _DOUBLE: "<f8"}
 _HEADER_7_3 = b"MATLAB 7.3 MAT-file, Platform: tfspectral, HDF5 schema 1.00 .".ljust(116) + bytes(8) + b"\x00\x02IM"
 
 
 def read_matlab(path: Path) -> dict[str, Any]:
     """Numeric variables as arrays, and character variables as strings."""
     import h5py
-    import scipy.io
 
     if not h5py.is_hdf5(path):
-        with path.open("rb") as stream:
-            loaded = {name: value for name, value in scipy.io.loadmat(stream).items() if isinstance(value, np.ndarray)}
-        return {
-            name: "".join(value) if value.dtype.kind == "U" else value
-            for name, value in loaded.items()
-            if value.dtype.kind in "Ubuif"
-        }
+        return _read_version_5(path)
     variables: dict[str, Any] = {}
     with h5py.File(path, "r") as file:
         for name in file:
@@ -40,6 +37,48 @@ def read_matlab(path: Path) -> dict[str, Any]:
             else:
                 variables[name] = np.asarray(item).T
     return variables
+
+
+def _read_version_5(path: Path) -> dict[str, Any]:
+    import scipy.io
+
+    with path.open("rb") as stream:
+        mapped, others = _mapped_cubes(stream)
+        stream.seek(0)
+        loaded = scipy.io.loadmat(io.BytesIO(b"".join(others)) if mapped else stream)
+    return mapped | {
+        name: "".join(value) if value.dtype.kind == "U" else value
+        for name, value in loaded.items()
+        if isinstance(value, np.ndarray) and value.dtype.kind in "Ubuif"
+    }
+
+
+def _mapped_cubes(stream: IO[bytes]) -> tuple[dict[str, np.ndarray], list[Any]]:
+    """The uncompressed cubes of floats, which scipy would copy, and the rest of the file in pieces."""
+    if stream.read(128)[124:] != b"\x00\x01IM":
+        return {}, []
+    content = np.asarray(np.memmap(stream, np.uint8, "r"))
+    cubes, others, start = {}, [content[:128]], 128
+    while start < len(content):
+        kind, size = struct.unpack_from("<2I", content, start)
+        element, start = content[start : start + 8 + size], start + 8 + size
+        if kind == _MATRIX and size > 64 and (cube := _as_cube(element)):
+            cubes[cube[0]] = cube[1]
+        else:
+            others.append(element)
+    return cubes, others
+
+
+def _as_cube(element: np.ndarray) -> tuple[str, np.ndarray] | None:
+    flags, shape_bytes, *shape, short_name, long_name = struct.unpack_from("<16xI8xI3i6xHI", element)
+    if flags & 0x8FF not in (_DOUBLE_CLASS, _SINGLE_CLASS) or shape_bytes != 12:  # 0x800 marks complex numbers.
+        return None
+    name, data = (element[52 : 52 + short_name], 56) if short_name else (element[56 : 56 + long_name], 56 + long_name)
+    data += -data % 8
+    kind, size = struct.unpack_from("<2I", element, data)
+    if kind not in _FLOATS:
+        return None
+    return name.tobytes().decode(), element[data + 8 : data + 8 + size].view(_FLOATS[kind]).reshape(shape, order="F")
 
 
 def write_matlab(path: Path, cube: Raster, others: Mapping[str, Any]) -> None:
@@ -69,11 +108,10 @@ def _begin_version_5(path: Path, shape: tuple[int, ...], others: Mapping[str, An
 
     size = 4 * int(np.prod(shape))
     padded = size + size % 8
-    matrix, uint32, int32, int8, single, single_class = 14, 6, 5, 1, 7, 7
     with path.open("wb") as file:
         scipy.io.savemat(file, dict(others))
-        file.write(struct.pack("=2I4I", matrix, 56 + padded, uint32, 8, single_class, 0))
-        file.write(struct.pack("=2I3i4x2H4s2I", int32, 12, *shape, int8, 4, b"cube", single, size))
+        file.write(struct.pack("=2I4I", _MATRIX, 56 + padded, _UINT32, 8, _SINGLE_CLASS, 0))
+        file.write(struct.pack("=2I3i4x2H4s2I", _INT32, 12, *shape, _INT8, 4, b"cube", _SINGLE, size))
         offset = file.tell()
         file.truncate(offset + padded)
     return offset

@@ -21,8 +21,7 @@ class ChannelPReLU(PixelLayer):
         self.slope = self.add_weight(name="slope", shape=(shape[-1],), initializer="zeros")
 
     def call(self, features: Any) -> Any:
-        positive = ops.relu(features)
-        return positive + self.slope * (features - positive)
+        return features + (1 - self.slope) * ops.relu(-features)
 
     def compute_output_shape(self, shape: tuple[Any, ...]) -> tuple[Any, ...]:
         return shape
