@@ -69,6 +69,11 @@ class SpectralBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True): 
         kwargs["config"] = tfds.core.BuilderConfig(name=f"source_{self.fingerprint}", version=self.VERSION)
         super().__init__(data_dir=data_dir, **kwargs)
 
+    @classmethod
+    def prepared_folder(cls, fingerprint: str) -> Path:
+        """Where the source with this fingerprint is prepared, under the default data folder."""
+        return Path(tfds.core.constants.get_default_data_dir()).expanduser() / cls.name / f"source_{fingerprint}"
+
     def _create_builder_config(self, builder_config: Any, version: Any) -> Any:
         """TFDS would warn that it does not know this source's configuration."""
         return builder_config

@@ -1,10 +1,12 @@
 import json
+import shutil
+import zipfile
 
 import numpy as np
 import pytest
 
 from tests.support import BANDS, camera, write_cube_folder, write_matlab_7_3
-from tfspectral import read_cube
+from tfspectral import InputError, evaluate, load_model, read_cube
 
 
 def test_a_run_folder_holds_everything_and_evaluate_repeats_its_scores(cli, run_folder):
@@ -20,6 +22,23 @@ def test_a_run_folder_holds_everything_and_evaluate_repeats_its_scores(cli, run_
         and "http" not in page.replace("base64", "").split("<img")[0]
     )
     assert list((run_folder / "logs").glob("events.*")) and list((run_folder / "checkpoints").glob("*.npz"))
+
+
+def test_a_model_holds_no_path_and_evaluate_still_finds_its_source(run_folder, cubes, tmp_path, monkeypatch):
+    with zipfile.ZipFile(run_folder / "model.keras") as archive:
+        assert str(cubes.parent) not in archive.read("config.json").decode()
+    expected = pytest.approx(json.loads((run_folder / "metrics.json").read_text())["mean"])
+    model = load_model(shutil.copy(run_folder / "model.keras", tmp_path))
+    assert evaluate(model)["mean"] == expected
+
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "elsewhere"))
+    with pytest.raises(InputError, match=f"--source is needed.*{cubes.name}"):
+        evaluate(model)
+    assert evaluate(run_folder)["mean"] == expected
+
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "another"))
+    model.record |= {"data": model.record["data"] | {"source": str(cubes)}}  # As release 0.1.0 saved it.
+    assert evaluate(model)["mean"] == expected
 
 
 def test_scenes_that_were_trained_on_are_refused_wherever_they_lie(cli, run_folder, tmp_path):

@@ -7,6 +7,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from tfspectral.data.store import dataset_title
+
 
 def print_scores(title: str, rows: Mapping[str, Mapping[str, float | None]]) -> None:
     table = Table("", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
@@ -20,7 +22,7 @@ def print_scores(title: str, rows: Mapping[str, Mapping[str, float | None]]) -> 
 
 def describe_scoring(results: Mapping[str, Any]) -> str:
     return (
-        f"{results['dataset']}{' (synthetic)' if results['synthetic'] else ''}, {results['scored']} scenes, "
+        f"{dataset_title(results['dataset'])}, {results['scored']} scenes, "
         f"protocol {results['protocol']}, fold {results['fold']}, crop {results['crop']}, "
         f"{'clipped' if results['clip'] else 'not clipped'}"
         + {True: ", ensemble", False: ", no ensemble"}.get(results["ensemble"], "")

@@ -11,7 +11,7 @@ import numpy as np
 
 from tfspectral.camera import Camera, load_camera
 from tfspectral.data.scenes import Mapped, Scene
-from tfspectral.data.store import Dataset
+from tfspectral.data.store import SYNTHETIC, Dataset
 from tfspectral.errors import InputError, require_choice
 
 THESIS_ICVL_SPLITS = ((181, 10, 10), (141, 30, 30), (99, 8, 93))
@@ -81,7 +81,7 @@ class Split:
         parts = {"train": self.train, "validation": self.validation, "test": self.test, "unlabelled": self.unlabelled}
         return {
             "dataset": self.dataset.name,
-            "synthetic": self.dataset.name == "synthetic_scenes",
+            "synthetic": self.dataset.name == SYNTHETIC,
             "source_fingerprint": self.dataset.fingerprint,
             "protocol": self.protocol.name,
             "fold": self.fold,

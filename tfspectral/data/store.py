@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,8 @@ from tfspectral.threads import one_ahead
 FORMAT_VERSION = 1
 MAPPED_BYTES = 2 * 2**30  # A smaller data set stays mapped, which is quicker than mapping each read.
 MAPPED_FILES = 200
+SYNTHETIC = "synthetic_scenes"
+_SOURCE_NOTE = "source.txt"
 
 
 @dataclass
@@ -30,7 +34,19 @@ class Dataset:
 
     @property
     def title(self) -> str:
-        return f"{self.name} (synthetic)" if self.name == "synthetic_scenes" else self.name
+        return dataset_title(self.name)
+
+
+def dataset_title(name: str) -> str:
+    return f"{name} (synthetic)" if name == SYNTHETIC else name
+
+
+def remembered_source(name: str, fingerprint: str) -> str | None:
+    """Where a source lay when this machine last opened it. Models hold only its fingerprint, since they are shared."""
+    from tfspectral_datasets import BUILDERS
+
+    note = BUILDERS[name].prepared_folder(fingerprint) / _SOURCE_NOTE if name in BUILDERS else None
+    return os.fsdecode(note.read_bytes()) if note and note.exists() else None
 
 
 def open_dataset(name: str, source: str | Path | None = None) -> Dataset:
@@ -55,6 +71,9 @@ def open_dataset(name: str, source: str | Path | None = None) -> Dataset:
             for number, (about, parts) in enumerate(index["scenes"])
         ]
     place = str(builder.source.resolve()) if builder.source else None
+    if place and not (note := folder.parent / _SOURCE_NOTE).exists():
+        with suppress(OSError):  # The data folder may be read-only.
+            note.write_bytes(os.fsencode(place))
     return Dataset(
         name,
         np.array(index["wavelengths"]),
@@ -85,9 +104,8 @@ def _prepare(builder: Any, folder: Path) -> None:
                 np.save(staging / "scenes" / f"{number}.{part}.npy", np.ascontiguousarray(arrays[part]))
             identity = f"{builder.name}/{entry.split}/{entry.name}"
             if builder.name == "cube_folder":  # Users' names say nothing of what a scene is.
-                identity = hashlib.sha256((cube.values if cube else example.picture)[::3, ::3].tobytes()).hexdigest()[
-                    :16
-                ]
+                sample = (cube.values if cube else example.picture)[::3, ::3]
+                identity = hashlib.sha256(np.ascontiguousarray(sample).data).hexdigest()[:16]
             index["scenes"].append(({"name": entry.name, "split": entry.split, "identity": identity}, parts))
         unpaired = [about["name"] for about, parts in index["scenes"] if "picture" not in parts]
         if 0 < len(unpaired) < sum("values" in parts for _, parts in index["scenes"]):

@@ -1,5 +1,6 @@
 """Scores a model, or any framework's cubes, under a protocol."""
 
+import json
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -11,8 +12,8 @@ from tfspectral import metrics
 from tfspectral.cube import describe_bands, resampling_matrix, same_bands
 from tfspectral.data.protocols import Protocol, Split, split_dataset
 from tfspectral.data.scenes import WHOLE, Mapped, Scene
-from tfspectral.data.store import Dataset, open_dataset
-from tfspectral.errors import InputError, naming, require_choice
+from tfspectral.data.store import Dataset, open_dataset, remembered_source
+from tfspectral.errors import InputError, naming, reading, require_choice
 from tfspectral.inference.api import predictor_for
 from tfspectral.inference.predictor import Predictor
 from tfspectral.inference.tiling import Prediction
@@ -49,7 +50,9 @@ def evaluate(
     if dataset is None:
         raise InputError("--dataset is needed: there is no record of which one to score on")
     if (dataset if isinstance(dataset, str) else dataset.name) == recorded.get("dataset"):
-        source, protocol = source or recorded.get("source"), protocol or recorded["protocol"]
+        if predictor and source is None and isinstance(dataset, str):
+            source = _training_source(model, predictor.record)
+        protocol = protocol or recorded["protocol"]
         fold = recorded["fold"] if fold is None and protocol == recorded["protocol"] else fold
     split = split_dataset(open_dataset(dataset, source) if isinstance(dataset, str) else dataset, protocol, fold)
     if not getattr(split, scenes):
@@ -66,6 +69,22 @@ def evaluate(
             f"choose another --fold, or pass --allow-trained"
         )
     return score_model(predictor, split, scenes, ensemble) | {"trained_on_scored_scenes": bool(seen)}
+
+
+def _training_source(model: Any, record: dict[str, Any]) -> str | None:
+    """The `--source` that the model was trained with, if any. Models of release 0.1.0 hold its path."""
+    data, given = record["data"], record.get("settings", {}).get("source")
+    if not given or data.get("source"):
+        return data.get("source")
+    if source := remembered_source(data["dataset"], data["source_fingerprint"]):
+        return source
+    places = (Path(model), Path(model).parent) if isinstance(model, str | Path) else ()
+    for run in filter(Path.exists, (place / "run.json" for place in places)):
+        with reading(run, "a run's settings"):
+            command = json.loads(run.read_bytes())["command"]
+            if command.get("the data's fingerprint") == data["source_fingerprint"]:
+                return command["source"]
+    raise InputError(f"--source is needed: the model was trained on {given}, and does not record where that lies")
 
 
 def score_model(predictor: Predictor, split: Split, scenes: str = "test", ensemble: bool = False) -> dict[str, Any]:

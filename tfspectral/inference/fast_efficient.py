@@ -87,7 +87,7 @@ def fast_efficient(model: SpectralModel) -> Callable[[np.ndarray], np.ndarray]:
 
 def has_plain_convolutions(network: keras.Model) -> bool:
     """A variant may keep the network's name and change a convolution, which the replay would miss."""
-    plain = {"padding": "valid", "activation": "linear", "strides": (1, 1), "dilation_rate": (1, 1)}
+    plain: dict[str, Any] = {"padding": "valid", "activation": "linear", "strides": (1, 1), "dilation_rate": (1, 1)}
     plain |= {"groups": 1, "use_bias": True}
     return all(
         type(layer) in (keras.layers.Conv2D, PointwiseConv2D) and plain.items() <= layer.get_config().items()

@@ -57,7 +57,7 @@ def _write_rows(file: IO[bytes], values: Raster) -> None:
     for _, block in strips(values):
         rows = np.ascontiguousarray(block, "<f4")
         if not file.seekable():  # A member of a zip archive. A small piece is still in the cache after its checksum.
-            file.writelines(np.array_split(rows.ravel(), 1 + rows.nbytes // 2**19))
+            file.writelines(piece.data for piece in np.array_split(rows.ravel(), 1 + rows.nbytes // 2**19))
         else:
             rows.tofile(file)  # It reserves the space first, which is quicker.
 

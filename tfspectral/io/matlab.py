@@ -60,7 +60,7 @@ def _mapped_cubes(stream: IO[bytes]) -> tuple[dict[str, np.ndarray], list[Any]]:
     content = np.asarray(np.memmap(stream, np.uint8, "r"))
     cubes, others, start = {}, [content[:128]], 128
     while start < len(content):
-        kind, size = struct.unpack_from("<2I", content, start)
+        kind, size = struct.unpack_from("<2I", content.data, start)
         element, start = content[start : start + 8 + size], start + 8 + size
         if kind == _MATRIX and size > 64 and (cube := _as_cube(element)):
             cubes[cube[0]] = cube[1]
@@ -70,12 +70,12 @@ def _mapped_cubes(stream: IO[bytes]) -> tuple[dict[str, np.ndarray], list[Any]]:
 
 
 def _as_cube(element: np.ndarray) -> tuple[str, np.ndarray] | None:
-    flags, shape_bytes, *shape, short_name, long_name = struct.unpack_from("<16xI8xI3i6xHI", element)
+    flags, shape_bytes, *shape, short_name, long_name = struct.unpack_from("<16xI8xI3i6xHI", element.data)
     if flags & 0x8FF not in (_DOUBLE_CLASS, _SINGLE_CLASS) or shape_bytes != 12:  # 0x800 marks complex numbers.
         return None
     name, data = (element[52 : 52 + short_name], 56) if short_name else (element[56 : 56 + long_name], 56 + long_name)
     data += -data % 8
-    kind, size = struct.unpack_from("<2I", element, data)
+    kind, size = struct.unpack_from("<2I", element.data, data)
     if kind not in _FLOATS:
         return None
     return name.tobytes().decode(), element[data + 8 : data + 8 + size].view(_FLOATS[kind]).reshape(shape, order="F")

@@ -41,7 +41,8 @@ class Projection:
     """
 
     def __init__(self, camera: Camera, ops: Any = None, back_end: str = "numpy") -> None:
-        self.camera, self.ops, self.back_end = camera, ops or _NumpyOps(), back_end
+        self.camera, self.back_end = camera, back_end
+        self.ops: Any = ops or _NumpyOps()
         self.precision = "float64" if back_end in ("numpy", "tensorflow") else "float32"  # The others narrow it.
         basis, triangle = np.linalg.qr(camera.matrix)
         products = (basis[:, :, None] * basis[:, None, :]).reshape(len(basis), -1)

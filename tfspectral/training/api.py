@@ -73,15 +73,15 @@ def train(
     supervision = supervise(split, settings, recipe, settings.camera or _inherited_camera(init, split))
     supervision.teacher = mean_of(teachers, supervision.camera) if teachers else None
     supervision.prior = reflectance_pool(supervision.camera, settings.seed) if settings.prior else None
-    refits = supervision.labelled and supervision.may_refit and (recipe.refit_share or name in BASELINES)
-    used = {scene.identity for scene in supervision.pictures + (supervision.validation if refits else [])}
+    joining = supervision.refit_scenes if recipe.refit_share or name in BASELINES else []
+    used = {scene.identity for scene in supervision.pictures + joining}
     used.update(*(model.record.get("trained_on", []) for model in filter(None, [init, *teachers])))
     record = {
         "settings": settings.to_config()
         | {key: Path(command[key]).name for key in ("source", "init", "camera", "model") if command[key]}
         | {"teacher": [Path(path).name for path in settings.teacher or ()] or None},
         "recipe": asdict(recipe),
-        "data": split.describe() | {"source": scenes.source},
+        "data": split.describe(),
         "spectra_used": supervision.spectra_used,
         "trained_on": sorted(used - {""}),
     }

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfspectral.data.protocols import fold_count
+from tfspectral.data.store import dataset_title
 from tfspectral.errors import InputError, require_choice
 from tfspectral.evaluation.scoring import evaluate, json_ready, paper_scale
 from tfspectral.io.atomic import write_text
@@ -105,8 +106,7 @@ def reproduce(
             train(out=folder, fold=number, **data, **({} if options.get("model") in BASELINES else shared) | options)
         return json.loads((folder / "metrics.json").read_bytes())["mean"]
 
-    label = " (synthetic)" if dataset == "synthetic_scenes" else ""
-    title = f"{paper} on {dataset}{label}: {model}, {recipe} recipe, {steps} steps"
+    title = f"{paper} on {dataset_title(dataset)}: {model}, {recipe} recipe, {steps} steps"
     lines = [f"{title}, protocol {protocol}, fold {' and '.join(map(str, folds))}.", ""]
     for name in wanted:
         each = [scores(name, number) for number in folds]

@@ -128,7 +128,7 @@ class StagePlanner:
         labelled, held = scenes[: len(supervision.labelled)], scenes[len(supervision.labelled) :]
         source = replace(self._source(held), sizes=(1.0,), teacher=supervision.teacher)
         validation = [source.batch(0, number) for number in range(VALIDATION_BATCHES)] if held else []
-        return labelled, validation, (lambda: scenes) if labelled and supervision.may_refit else None
+        return labelled, validation, (lambda: scenes) if supervision.refit_scenes else None
 
     def _from_spots(self, spots: Spots) -> tuple[list[Scene], list[Batch], Callable[[], list[Scene]] | None]:
         order = np.random.default_rng(self.seed).permutation(len(spots.spectra))

@@ -56,11 +56,16 @@ class Supervision:
         scenes = [scene for scene in self.labelled + self.validation if scene.values is not None]
         return len(self.spots.spectra) if self.spots else sum(int(scene.valid().sum()) for scene in scenes)
 
+    @property
+    def refit_scenes(self) -> list[Scene]:
+        """The held-back scenes whose spectra may join the last steps, or a baseline's fit."""
+        return self.validation if self.labelled and self.may_refit else []
+
     def pairs(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Blocks of (colours, spectra) that hold every spectrum there is to train on."""
         if self.spots:
             yield self.spots.colours, self.spots.spectra
-        yield from scene_pairs(self.labelled + (self.validation if self.labelled and self.may_refit else []))
+        yield from scene_pairs(self.labelled + self.refit_scenes)
 
 
 def scene_pairs(scenes: list[Scene]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
