@@ -40,11 +40,11 @@ def best_times(functions: Sequence[Callable[[], object]], seconds: float = 2.0) 
         for function, taken in zip(functions, times):
             time.sleep(0.1)  # The last library's threads stop spinning.
             turn_began = time.perf_counter()
-            for _ in range(0 if taken and taken[0] > 20 else 20):
+            for calls in range(1, 1 if taken and taken[0] > 20 else 21):
                 began = time.perf_counter()
                 function()
                 taken.append(time.perf_counter() - began)
-                if time.perf_counter() - turn_began > seconds / 2:
+                if time.perf_counter() - turn_began > seconds / 2 and (calls >= 3 or min(taken) > 2):
                     break
     return [min(taken) for taken in times]
 

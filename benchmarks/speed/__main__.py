@@ -8,12 +8,12 @@ from pathlib import Path
 import tfspectral
 from benchmarks.common import parser
 
-SECTIONS = ("prediction", "commands", "files", "data", "training")
+SECTIONS = ("prediction", "commands", "runs", "lab", "files", "functions", "data", "training")
 
 options = parser(__doc__, cave=False)
 options.add_argument("sections", nargs="*", default=SECTIONS, help=", ".join(SECTIONS))
 options.add_argument("--peer", help="FILE.py:CLASS of another PyTorch network to time, such as MST++")
-options.add_argument("--quick", action="store_true", help="leave out the 12-megapixel networks")
+options.add_argument("--quick", action="store_true", help="time the CNNs on small pictures only")
 arguments = options.parse_args()
 arguments.work.mkdir(parents=True, exist_ok=True)
 tfspectral.runtime.load_tensorflow()

@@ -1,11 +1,16 @@
-"""Whole processes. A floor is a process that imports what the job cannot do without, and moves the same bytes."""
+"""The commands that make and read cubes, as whole processes."""
+
+from functools import partial
 
 import numpy as np
 
 import tfspectral
-from benchmarks.common import run_command, run_measured
-from benchmarks.speed.inputs import BANDS, begin_table, compare, cube, jpeg
-from tfspectral.io.spots import read_spots, write_spots
+from benchmarks.speed import processes
+from benchmarks.speed.inputs import BANDS, SIDES, begin_table, cube, jpeg
+from tests.serving.stand_in import LoadedVersion, StandIn
+from tfspectral.models.efficient import efficient_cnn
+from tfspectral.models.spectral_model import SpectralModel
+from tfspectral.models.storage import save_model
 
 WRITE = """
 import sys, numpy, tensorflow
@@ -14,81 +19,50 @@ with open(sys.argv[1], "wb") as file:
     file.writelines([block] * 100)
 """
 READ = "import sys, numpy, typer, {}; numpy.fromfile(sys.argv[1], 'f4', int(sys.argv[2])).sum()"
-DECODE = """
-import sys, typer, pyvips, scipy.spatial, matplotlib.figure
-for path in sys.argv[1:]:
-    pyvips.Image.new_from_file(path).numpy()
+REQUEST = """
+import base64, sys, numpy, requests, typer
+picture = {"image_bytes": {"b64": base64.b64encode(open(sys.argv[1], "rb").read()).decode()}}
+[answer] = requests.post(sys.argv[2], json={"signature_name": "encoded", "instances": [picture]}).json()["predictions"]
+values = numpy.frombuffer(base64.b64decode(answer["cube_bytes"]["b64"]), "<f2")
+numpy.save(sys.argv[3], values.astype("f4") * answer["scale"])
 """
 
 
-def row(what, size, command, against, *floor) -> None:
-    seconds, megabytes = run_command(*command)
-    compare(what, size, seconds, against, run_measured("-c", *floor)[0], megabytes)
-
-
 def run(folder, arguments) -> None:
+    out, picture = folder / "out", folder / "a.jpg"
+    row = partial(processes.row, scratch=out)
+    save_model(SpectralModel(efficient_cnn(31), tfspectral.load_camera("srgb", BANDS)), folder / "cnn.keras")
     begin_table()
     row("`--help`", "", ["--help"], "`import typer`", "import typer")
-    for size, shape in {"128²": (128, 128), "12 MP": (3000, 4000), "48 MP": (6000, 8000)}.items():
-        (folder / "a.jpg").write_bytes(jpeg(*shape))
-        for suffix in ("hdr", "mat") if size != "128²" else ("hdr",):
-            out = folder / f"out.{suffix}"
-            data = out.with_suffix(".img") if suffix == "hdr" else out
-            times = []
-            for _ in range(2 if (size, suffix) == ("12 MP", "hdr") else 1):
-                ours = run_command("predict", folder / "a.jpg", "--out", out)
-                data.unlink()
-                times.append((*ours, run_measured("-c", WRITE, data, np.prod(shape) * 31)[0]))
-                data.unlink()
-            seconds, megabytes, floor = np.min(times, axis=0)
-            compare(
-                f"`predict` to .{suffix}", size, seconds, "`import tensorflow`, and writing the bytes", floor, megabytes
-            )
-    row("`export`", "shipped model", ["export", "--out", folder / "served"], "`import tensorflow`", "import tensorflow")
 
-    for size, side in {"512²": 512, "1620²": 1620}.items():
+    for size, shape, suffix, options in [
+        ("128²", (128, 128), "hdr", []),
+        ("128²", (128, 128), "hdr", ["--model", folder / "cnn.keras"]),
+        *(("12 MP", (3000, 4000), suffix, []) for suffix in ("hdr", "mat", "tif", "npz", "npy")),
+        ("12 MP", (3000, 4000), "hdr", ["--uncertainty"]),
+        ("12 MP", (3000, 4000), "hdr", ["--white", "1500,1500,9,0.5"]),
+        *(("48 MP", (6000, 8000), suffix, []) for suffix in ("hdr", "mat")),
+    ]:
+        picture.write_bytes(jpeg(*shape))
+        what = "`predict`, efficient CNN," if "--model" in options else f"`{' '.join(['predict', *options[:1]])}`"
+        command, values = ["predict", picture, "--out", out / f"a.{suffix}", *options], np.prod(shape) * 31
+        floor = WRITE, out / "a.bin", values * (1 + ("--uncertainty" in options))
+        row(f"{what} to .{suffix}", size, command, "`import tensorflow`, and writing the bytes", *floor)
+
+    with StandIn({1: LoadedVersion(tfspectral.export(None, folder / "served"))}) as server:
+        for size, side in SIDES.items():
+            picture.write_bytes(jpeg(side, side))
+            command = ["predict", picture, "--server", server.url, "--out", out / "a.npy"]
+            floor = REQUEST, picture, f"{server.url}:predict", out / "a.npy"
+            row("`predict --server`", size, command, "one `encoded` request", *floor)
+
+    for size, side in SIDES.items():
         tfspectral.write_cube(header := folder / "cube.hdr", tfspectral.Cube(cube(side, side), BANDS))
         for command, options, libraries, count in [
             ("probe", ["--at", "9,9"], "spectral", 31),
-            ("render", ["--out", folder / "r.png"], "colour, pyvips", -1),
-            ("show", [], "colour, pyvips, jinja2", -1),
-            ("index", ["--formula", "pri", "--out", folder / "m.tif"], "matplotlib.figure, tifffile", -1),
+            ("render", ["--out", out / "r.png"], "colour, pyvips", -1),
+            ("show", ["--out", out / "s.html"], "colour, pyvips, jinja2", -1),
+            ("index", ["--formula", "pri", "--out", out / "m.tif"], "matplotlib.figure, tifffile", -1),
         ]:
-            row(
-                f"`{command}`",
-                size,
-                [command, header, *options],
-                "its imports, and reading the bytes",
-                READ.format(libraries),
-                folder / "cube.img",
-                count,
-            )
-
-    photos = [folder / f"photo{number}.jpg" for number in range(20)]
-    for number, path in enumerate(photos):
-        path.write_bytes(jpeg(3000, 4000, number % 4))
-    for count, k in ((2, 100), (20, 100), (20, 10_000)):
-        spots = folder / f"spots-{count}-{k}.csv"
-        size = f"{k:,} spots in {count} photos of 12 MP"
-        row(
-            "`plan`",
-            size,
-            ["plan", *photos[:count], "--k", k, "--out", spots],
-            "its imports, and decoding",
-            DECODE,
-            *photos[:count],
-        )
-        if count == 20:
-            table, cubes = read_spots(spots), [cube(384, 384, seed) for seed in range(4)]
-            table.wavelengths = BANDS
-            for spot in table.spots:
-                spot.samples = cubes[photos.index(spot.image) % 4][spot.y * 384 // 3000, spot.x * 384 // 4000]
-            write_spots(spots, table)
-            row(
-                "`fit`",
-                size,
-                ["fit", spots, "--out", folder / f"fit{k}"],
-                "`import tensorflow`, and decoding",
-                "import tensorflow" + DECODE,
-                *photos,
-            )
+            floor = READ.format(libraries), folder / "cube.img", count
+            row(f"`{command}`", size, [command, header, *options], "its imports, and reading the bytes", *floor)

@@ -13,7 +13,8 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import tfspectral
 from benchmarks.common import best_times
-from benchmarks.speed.inputs import BANDS, allocated, begin_table, compare, cube, jpeg
+from benchmarks.speed.inputs import BANDS, SIDES, allocated, begin_table, compare, cube, jpeg
+from benchmarks.speed.plain import plain_scores
 from tfspectral import colorimetry
 from tfspectral.data.protocols import PROTOCOLS
 from tfspectral.data.scenes import Scene
@@ -23,6 +24,7 @@ from tfspectral.models.features import colour_position
 from tfspectral.models.gaussian_process import GaussianProcess
 from tfspectral.models.regression import LookupTable
 from tfspectral.training.pixel_choice import k_means
+from tfspectral_datasets.synthetic_scenes.painting import paint_scene
 
 K = 10_000
 SHAPES = {
@@ -83,24 +85,23 @@ def time_preparation(dataset: str, count: int, folder) -> None:
     shutil.rmtree(folder / dataset)
 
 
-def plain_scores(prediction, truth):
-    error, to_xyz = prediction - truth, colorimetry.xyz_matrix(BANDS)
-    cosines = (prediction * truth).sum(-1) / np.linalg.norm(prediction, axis=-1) / np.linalg.norm(truth, axis=-1)
-    labs = (colorimetry.to_lab(values @ to_xyz, to_xyz.sum(0)) for values in (prediction, truth))
-    relative = error[truth > 0] / truth[truth > 0]
-    terms = (
-        abs(error),
-        error**2,
-        abs(relative),
-        relative**2,
-        np.arccos(cosines.clip(-1, 1)),
-        colorimetry.colour_science().delta_E(*labs),
-    )
-    return [term.mean() for term in terms]
+def time_synthetic_scenes(folder) -> None:
+    def prepare() -> None:
+        open_dataset("synthetic_scenes")
+        shutil.rmtree(folder / "prepared")
+
+    def paint() -> None:
+        materials = colorimetry.measured_reflectances(BANDS)
+        for seed in range(36):
+            np.save(folder / "plain.npy", paint_scene(materials, 128, np.random.default_rng(seed)))
+
+    ours, theirs = best_times([prepare, paint], 0.2)
+    compare("prepare `synthetic_scenes`", "36 scenes", ours, "painting and `numpy.save`", theirs, allocated(prepare))
 
 
 def run(folder, arguments) -> None:
     begin_table()
+    time_synthetic_scenes(folder)
     for dataset in SHAPES:
         for count in (1, 10):
             time_preparation(dataset, count, folder)
@@ -131,7 +132,7 @@ def run(folder, arguments) -> None:
     for (what, size), pair in rows.items():
         ours, theirs = best_times(pair)
         compare(what, size, ours, "scikit-learn", theirs, allocated(pair[0]))
-    for size, side in {"512²": 512, "1620²": 1620}.items():
+    for size, side in SIDES.items():
         truth, prediction = cube(side, side), cube(side, side, 1)
         score = partial(
             score_scenes, [Scene("a", values=truth)], lambda _, cube=prediction: cube, PROTOCOLS["default"], BANDS

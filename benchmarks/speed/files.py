@@ -9,7 +9,7 @@ import tifffile
 
 import tfspectral
 from benchmarks.common import best_times
-from benchmarks.speed.inputs import BANDS, allocated, begin_table, compare, cube
+from benchmarks.speed.inputs import BANDS, SIDES, allocated, begin_table, compare, cube
 
 # Each format's library, writer and reader.
 PEERS = {
@@ -58,5 +58,5 @@ def time_format(folder, suffix: str, size: str, values: np.ndarray) -> None:
 def run(folder, arguments) -> None:
     begin_table()
     for suffix in PEERS:
-        for size, side in {"512²": 512, "1620²": 1620}.items():
+        for size, side in SIDES.items():
             time_format(folder, suffix, size, cube(side, side))

@@ -6,11 +6,12 @@ import numpy as np
 
 import tfspectral
 from benchmarks.common import print_header, print_row
+from benchmarks.speed.plain import BANDS
 from tfspectral.colorimetry import measured_reflectances
 from tfspectral.io.photos import vips
 from tfspectral_datasets.synthetic_scenes.painting import paint_scene
 
-BANDS = np.arange(400.0, 701, 10)
+SIDES = {"512²": 512, "1620²": 1620}
 
 
 @cache
@@ -32,6 +33,14 @@ def jpeg(height: int, width: int, seed: int = 0) -> bytes:
 
 def photo(height: int, width: int) -> np.ndarray:
     return vips().Image.new_from_buffer(jpeg(height, width), "").numpy()
+
+
+def write_export(path, spectrum: np.ndarray, samples: int):
+    """A spectrometer's text file."""
+    wavelengths = np.linspace(340, 1030, samples)
+    table = np.column_stack([wavelengths, 100 * np.interp(wavelengths, BANDS, spectrum)])
+    np.savetxt(path, table, "%.3f", "\t", header="Integration time: 100 ms\n>>>>>Begin Spectral Data<<<<<", comments="")
+    return path
 
 
 def duration(seconds: float) -> str:

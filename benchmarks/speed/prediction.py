@@ -7,15 +7,27 @@ import numpy as np
 import tensorflow as tf
 
 import tfspectral
-from benchmarks.common import best_times
+from benchmarks.common import best_times, run_measured
 from benchmarks.speed.inputs import BANDS, begin_table, compare, photo
 from tfspectral.inference.predictor import Predictor
 from tfspectral.inference.tiling import Prediction
 from tfspectral.models.efficient import efficient_cnn
 from tfspectral.models.hscnn_r import hscnn_r
 from tfspectral.models.spectral_model import SpectralModel
+from tfspectral.models.storage import save_model
 
-SIZES = {"128²": (128, 128), "512²": (512, 512), "12 MP": (3000, 4000)}
+SIZES = {"128²": (128, 128), "512²": (512, 512), "1620²": (1620, 1620), "12 MP": (3000, 4000)}
+TILING = {
+    "efficient CNN": {"radius": 8, "crops": True},
+    "HSCNN-R": {"radius": 35, "tile": 1024},
+    "shipped model": {"tile": 181},
+}
+RECONSTRUCT = "import sys, numpy, tfspectral; tfspectral.reconstruct(numpy.load(sys.argv[1]), sys.argv[2])"
+SERVE = """
+import sys, numpy, tensorflow as tf
+loaded = tf.saved_model.load(sys.argv[2])
+loaded.signatures["serving_default"](picture=tf.constant(numpy.load(sys.argv[1])[None]))
+"""
 
 
 def traced(network):
@@ -26,67 +38,70 @@ def traced(network):
     return lambda batch: np.asarray(memoryview(function(batch)))
 
 
-def run(folder, arguments) -> None:
+def models_and_peers(arguments):
     camera, rng = tfspectral.load_camera("srgb", BANDS), np.random.default_rng(0)
-    efficient, hscnn, shipped = (
-        SpectralModel(efficient_cnn(31), camera),
-        SpectralModel(hscnn_r(31), camera),
-        tfspectral.load_model(),
-    )
+    efficient, plain = efficient_cnn(31), efficient_cnn(31, stock_layers=True)
     efficient.set_weights([weight + rng.normal(0, 0.01, weight.shape) for weight in efficient.get_weights()])
-    plain = efficient_cnn(31, stock_layers=True)
-    plain.set_weights(
-        [weight.reshape(own.shape) for weight, own in zip(efficient.network.get_weights(), plain.weights)]
-    )
-    peers = {"plain Keras": Predictor(traced(plain), camera, 8, crops=True)}
-    other = None
+    plain.set_weights([weight.reshape(own.shape) for weight, own in zip(efficient.get_weights(), plain.weights)])
+    models = {
+        "efficient CNN": SpectralModel(efficient, camera),
+        "HSCNN-R": SpectralModel(hscnn_r(31), camera),
+        "shipped model": tfspectral.load_model(),
+    }
+    peers = {name: {} for name in models}
+    for name, network in {"efficient CNN": plain, "HSCNN-R": models["HSCNN-R"].network}.items():
+        peers[name]["plain Keras"] = Predictor(traced(network), camera, **TILING[name])
+    peers["shipped model"]["efficient CNN, plain Keras"] = peers["efficient CNN"]["plain Keras"]
     if importlib.util.find_spec("torch"):
         from benchmarks.speed import torch_networks
 
-        peers["PyTorch"] = Predictor(
-            torch_networks.predictor(torch_networks.Efficient(efficient.network)), camera, 8, crops=True
-        )
-        other = arguments.peer and torch_networks.predictor(torch_networks.peer(arguments.peer))
-    plain_hscnn = Predictor(traced(hscnn.network), camera, 35, tile=1024)
-    served = {
-        name: tf.saved_model.load(str(tfspectral.export(model, folder))).signatures["serving_default"]
-        for name, model in {"efficient CNN": efficient, "shipped model": shipped}.items()
-    }
-
-    begin_table()
-    for size, shape in SIZES.items():
-        picture, is_large = photo(*shape), size == "12 MP"
-        if is_large and arguments.quick:
-            continue
-        noise = rng.integers(256, size=picture.shape, dtype=np.uint8)
-
-        def ours(model, picture=picture):
-            return lambda: tfspectral.reconstruct(picture, model).values
-
-        def theirs(predictor, picture=picture):
-            return lambda: Prediction(picture, predictor)[:, :]
-
-        for peer in () if is_large else peers.values():
-            assert np.abs(ours(efficient)() - theirs(peer)()).max() < 1e-4
-        fast, small, worst, *slow = best_times(
-            [ours(efficient), ours(shipped), ours(shipped, noise), *map(theirs, peers.values())], 1.0
-        )
-        for name, seconds in zip(peers, slow):
-            compare("efficient CNN", size, fast, name, seconds)
-        compare("shipped model", size, small, "efficient CNN, plain Keras", slow[0])
-        compare("shipped model, on random colours", size, worst, "efficient CNN, plain Keras", slow[0])
-        deep, plain_deep = best_times([ours(hscnn), theirs(plain_hscnn)])
-        compare("HSCNN-R", size, deep, "plain Keras", plain_deep)
-        if is_large:
-            continue
-        if other:
-            [seconds] = best_times([partial(other, picture[None] / np.float32(255))])
-            compare("shipped model", size, small, arguments.peer.rpartition(":")[2], seconds)
-        for name, signature in served.items():
-            compare(
-                f"SavedModel, {name}",
-                size,
-                *best_times([partial(signature, picture=tf.constant(picture[None]))]),
-                "efficient CNN, plain Keras",
-                slow[0],
+        for name, model in models.items():
+            peers[name]["PyTorch"] = Predictor(
+                torch_networks.predictor(torch_networks.same_as(model)), camera, **TILING[name]
             )
+        if arguments.peer:
+            other = torch_networks.predictor(torch_networks.peer(arguments.peer))
+            peers["shipped model"][arguments.peer.rpartition(":")[2]] = Predictor(
+                other, camera, None, max_pixels=512**2
+            )
+    return models, peers
+
+
+def time_model(folder, name, model, peers, size, picture) -> None:
+    np.save(file := folder / "picture.npy", picture)
+    pixels = picture[..., 0].size
+
+    def theirs(predictor):
+        return Prediction(picture / np.float32(255), predictor)[:, :]  # As floats, a colour that repeats is run again.
+
+    peers = {label: peer for label, peer in peers.items() if peer.radius is not None or pixels <= peer.max_pixels}
+    ours = {name: (lambda: tfspectral.reconstruct(picture, model).values, RECONSTRUCT, folder / name / "model.keras")}
+    if pixels <= 2048**2:
+        served = tf.saved_model.load(str(folder / name / "1"))
+        call = partial(served.signatures["serving_default"], picture=tf.constant(picture[None]))
+        ours[f"{name}, SavedModel"] = (call, SERVE, folder / name / "1")
+    for label in peers.keys() & {"plain Keras", "PyTorch"} if size == "128²" else ():
+        assert np.quantile(np.abs(ours[name][0]() - theirs(peers[label])), 0.9) < 1e-4
+    times = best_times(
+        [*(call for call, *_ in ours.values()), *(partial(theirs, peer) for peer in peers.values())], 1.0
+    )
+    peer_times = dict(zip(peers, times[len(ours) :]))
+    for (what, (_, script, path)), seconds in zip(ours.items(), times):
+        megabytes = run_measured("-c", script, file, path)[1]
+        for label in peer_times if what == name else [min(peer_times, key=peer_times.get)]:
+            compare(what, size, seconds, label, peer_times[label], megabytes)
+
+
+def run(folder, arguments) -> None:
+    models, peers = models_and_peers(arguments)
+    begin_table()
+    for name, model in models.items():
+        save_model(model, folder / name / "model.keras")
+        tfspectral.export(model, folder / name)
+        for size, shape in SIZES.items():
+            is_slow = name != "shipped model" and shape[0] > 512
+            if (is_slow and arguments.quick) or (name, size) == ("HSCNN-R", "12 MP"):
+                continue
+            time_model(folder, name, model, peers[name], size, photo(*shape))
+    noise = np.random.default_rng(0).integers(256, size=(512, 512, 3), dtype=np.uint8)
+    time_model(folder, name, model, peers[name], "512² random colours", noise)

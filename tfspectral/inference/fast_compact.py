@@ -12,14 +12,12 @@ from tfspectral.models import archive, physics
 from tfspectral.models.projection import Projection
 from tfspectral.threads import WORKERS, serial_blas
 
-BLOCK = 4096  # Pixels whose features stay in the processor's cache.
-
 
 class FastCompact:
     """`weights` are each layer's kernel and bias, and `camera` is the layer's own, for spectra on the 0–1 scale.
 
-    Features lie in rows, with one row of ones that carries the biases. The last layer and the projection onto the
-    colour are then a single product.
+    Features lie in rows. ReLU commutes with a positive factor, so brightness multiplies the inputs in place of the
+    outputs, and a row of it carries the biases. The last layer and the move onto the colour are then one product.
     """
 
     def __init__(self, weights: list[np.ndarray], camera: Camera, scale: float) -> None:
@@ -27,37 +25,32 @@ class FastCompact:
         self._to_response = camera.respond(last.T).T.copy()
         self._to_spectra = np.vstack([last.T, physics.least_change(camera)]) * np.float32(scale)
         self._camera, self._scale, self._projection = camera, np.float32(scale), Projection(camera)
-        self._zeros = np.zeros(len(self._hidden[0]) * BLOCK, np.float32)  # NumPy's maximum is slower with a scalar.
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:
-        pixels = np.asfortranarray(batch.reshape(-1, self._camera.channels))
-        linear = self._camera.decode(pixels)
-        inputs, brightness = physics.network_inputs(linear)
-        spectra, colours = np.empty((len(pixels), self._to_spectra.shape[1]), np.float32), np.empty_like(linear)
-        negative = []
+        camera = self._camera
+        pixels = np.asfortranarray(batch.reshape(-1, camera.channels), np.float32)
+        linear = camera.decode(pixels)
         with serial_blas():
-            for start in range(0, len(pixels), BLOCK):
-                block = slice(start, start + BLOCK)
-                features, shortfall = np.split(terms := self._features(inputs[block]), [self._to_response.shape[1]])
-                features *= brightness[block].T
-                response = (self._to_response @ features).T
-                colours[block] = physics.target_colours(pixels[block], linear[block], response, self._camera)
-                np.subtract(colours[block], response, out=shortfall.T)
-                if np.matmul(terms.T, self._to_spectra, out=spectra[block]).min() < 0:
-                    negative.append(start + np.unique(np.flatnonzero(spectra[block] < 0) // spectra.shape[1]))
-            if negative:
-                index = np.concatenate(negative)
+            rows = self._features(*physics.network_inputs(linear))
+            response = (self._to_response @ rows[: -camera.channels]).T
+            colours = physics.target_colours(pixels, linear, response, camera)
+            np.subtract(colours, response, out=rows[-camera.channels :].T)
+            spectra = rows.T @ self._to_spectra
+            if spectra.min() < 0:
+                index = np.unique(np.flatnonzero(spectra < 0) // spectra.shape[1])
                 spectra[index] = self._projection(spectra[index], colours[index] * self._scale)
         return spectra.reshape(*batch.shape[:-1], -1)
 
-    def _features(self, inputs: np.ndarray) -> np.ndarray:
-        """The last hidden layer's rows, the row of ones, and a spare row for each channel."""
-        rows = np.vstack([inputs.T, np.ones(len(inputs), np.float32)])
+    def _features(self, inputs: np.ndarray, brightness: np.ndarray) -> np.ndarray:
+        """The last hidden layer's rows, the row of brightness, and a spare row for each channel."""
+        rows = np.vstack([inputs.T * brightness.T, brightness.T])
+        zeros = np.zeros(len(inputs), np.float32)  # NumPy's maximum is slower with a scalar.
         for layer in self._hidden:
-            below, rows = rows[: layer.shape[1]], np.empty((len(layer) + inputs.shape[1], len(inputs)), np.float32)
-            features = np.matmul(layer, below, out=rows[: len(layer)]).ravel()
-            np.maximum(features, self._zeros[: len(features)], out=features)
-            rows[len(layer)] = 1
+            below = rows[: layer.shape[1]]
+            rows = np.empty((len(layer) + 1 + self._camera.channels, len(inputs)), np.float32)
+            features = np.matmul(layer, below, out=rows[: len(layer)])
+            np.maximum(features, zeros, out=features)
+            rows[len(layer)] = brightness[:, 0]
         return rows
 
 

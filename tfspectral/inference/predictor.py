@@ -11,7 +11,7 @@ from tfspectral.errors import InputError
 from tfspectral.io.cube_writers import Labels
 from tfspectral.io.photos import Photo
 
-PIXEL_TILE = 181  # For a per-pixel network: so few pixels stay in the processor's cache.
+PIXEL_TILE = 128  # For a per-pixel network: so few pixels stay in the processor's cache.
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -68,7 +69,7 @@ class _Table:
     """The rows under the header that names the place columns, whatever the separator, case or title."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.file = path, cache(self._find)
         lines = text.read_lines(path)
         for delimiter in text.DELIMITERS:
             headings = text.split_rows(lines[:200], delimiter)
@@ -111,12 +112,12 @@ class _Table:
     def place(self, cells: dict[str, str]) -> tuple[Path, float, float, float]:
         if empty := [name for name in PLACE_COLUMNS if not cells[name]]:
             raise InputError(f"{empty[0]} is empty")
-        x, y, radius = (text.to_number(cells[name], self.mark) for name in PLACE_COLUMNS[1:])
-        if not np.isfinite([x, y, radius]).all():
+        x, y, radius = text.to_numbers([cells[name] for name in PLACE_COLUMNS[1:]], self.mark)
+        if not math.isfinite(x + y + radius):
             raise InputError("its place is not a finite number")
         return self.file(cells["image"]), x, y, radius
 
-    def file(self, cell: str) -> Path:
+    def _find(self, cell: str) -> Path:
         """Windows writes backslashes, and ignores letter case."""
         path = self.path.parent / cell.replace("\\", "/")
         if not path.exists() and path.parent.is_dir():
@@ -150,13 +151,11 @@ def read_spots(path: Path) -> SpotTable:
                 )
                 if cells.get("spectrum"):
                     spot.file = table.file(cells["spectrum"])
-                if any(cells[name] for name in columns):
+                if any(values := [cells[name] for name in columns]):
                     if spot.file:
                         raise InputError("it has both a spectrum file and values: keep one")
-                    spot.samples = np.array(
-                        [text.to_number(cells[name], table.mark) if cells[name] else np.nan for name in columns]
-                    )
-                    spot.in_percent = any(cells[name].endswith("%") for name in columns)
+                    spot.samples = np.array(text.to_numbers(values, table.mark))
+                    spot.in_percent = "%" in "".join(values)
                 spots.append(spot)
         if not spots:
             raise InputError("it lists no spots")

@@ -1,8 +1,10 @@
 """Delimited text as people and instruments save it: rows of cells, and the numbers in them."""
 
 import csv
+import math
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from tfspectral.errors import InputError
 MAX_BYTES = 256 * 2**20
 DELIMITERS = (";", "\t", "|", ",", " ")
 _NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+|\d{1,3}(?:[.,]\d{3})+(?:[.,]\d+)?)(?:[eE][+-]?\d+)?")
+_PLAIN_ROW = {mark: re.compile(rf"[0-9{mark}eE+ -]+") for mark in ".,"}
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _DIGIT_GROUPS = re.compile(r"(?<=\d)[ '’\u00a0\u202f](?=\d{3}(?!\d))")
 _GROUPED = re.compile(r"[+-]?\d{1,3}(?:[ '’\u00a0\u202f]\d{3})+(?:[.,]\d+)?")
@@ -95,6 +98,15 @@ def to_number(cell: str, mark: str) -> float:
             raise InputError(f"{cell!r} has another decimal mark than the rest of the table")
         bare = bare.replace(separator, "")
     return float(bare.replace(",", "."))
+
+
+def to_numbers(cells: list[str], mark: str) -> list[float]:
+    """An empty cell gives NaN. A row of plain numbers takes one check, in place of one for each cell."""
+    if _PLAIN_ROW[mark].fullmatch(row := " ".join(cells)):
+        with suppress(ValueError):
+            if len(numbers := list(map(float, row.replace(",", ".").split(" ")))) == len(cells):
+                return numbers
+    return [to_number(cell, mark) if cell else math.nan for cell in cells]
 
 
 def as_text_cell(text: str, guard: str = "'") -> str:
