@@ -58,7 +58,7 @@ class Cube:
 
 
 def checked_wavelengths(wavelengths: ArrayLike) -> np.ndarray:
-    grid = np.asarray(wavelengths, np.float64).ravel()
+    grid = np.array(wavelengths, np.float64).ravel()
     if not grid.size or not np.isfinite(grid).all() or grid[0] <= 0 or (np.diff(grid) <= 0).any():
         raise InputError("wavelengths must be positive, distinct and rising")
     return grid

@@ -12,10 +12,12 @@ from tfspectral.models.efficient import efficient_cnn
 from tfspectral.models.spectral_model import SpectralModel
 from tfspectral.models.storage import save_model
 
+SHAPES = {"128²": (128, 128), "12 MP": (3000, 4000), "48 MP": (6000, 8000)}
 WRITE = """
-import sys, numpy, tensorflow
-block = numpy.ones(int(sys.argv[2]) // 100, "f4")
-with open(sys.argv[1], "wb") as file:
+import sys, h5py, numpy, pyvips, typer
+pyvips.Image.new_from_file(sys.argv[1]).numpy()
+block = numpy.ones(int(sys.argv[3]) // 100, "f4")
+with open(sys.argv[2], "wb") as file:
     file.writelines([block] * 100)
 """
 READ = "import sys, numpy, typer, {}; numpy.fromfile(sys.argv[1], 'f4', int(sys.argv[2])).sum()"
@@ -35,19 +37,24 @@ def run(folder, arguments) -> None:
     begin_table()
     row("`--help`", "", ["--help"], "`import typer`", "import typer")
 
-    for size, shape, suffix, options in [
-        ("128²", (128, 128), "hdr", []),
-        ("128²", (128, 128), "hdr", ["--model", folder / "cnn.keras"]),
-        *(("12 MP", (3000, 4000), suffix, []) for suffix in ("hdr", "mat", "tif", "npz", "npy")),
-        ("12 MP", (3000, 4000), "hdr", ["--uncertainty"]),
-        ("12 MP", (3000, 4000), "hdr", ["--white", "1500,1500,9,0.5"]),
-        *(("48 MP", (6000, 8000), suffix, []) for suffix in ("hdr", "mat")),
+    for size, suffix, options in [
+        ("128²", "hdr", ["--model", folder / "cnn.keras"]),
+        *((size, "hdr", []) for size in SHAPES),
+        *(("12 MP", suffix, []) for suffix in ("mat", "tif", "npz", "npy")),
+        ("12 MP", "hdr", ["--uncertainty"]),
+        ("12 MP", "hdr", ["--white", "1500,1500,9,0.5"]),
     ]:
-        picture.write_bytes(jpeg(*shape))
+        picture.write_bytes(jpeg(*SHAPES[size]))
         what = "`predict`, efficient CNN," if "--model" in options else f"`{' '.join(['predict', *options[:1]])}`"
-        command, values = ["predict", picture, "--out", out / f"a.{suffix}", *options], np.prod(shape) * 31
-        floor = WRITE, out / "a.bin", values * (1 + ("--uncertainty" in options))
-        row(f"{what} to .{suffix}", size, command, "`import tensorflow`, and writing the bytes", *floor)
+        command = ["predict", picture, "--out", out / f"a.{suffix}", *options]
+        values = np.prod(SHAPES[size]) * 31 * (1 + ("--uncertainty" in options))
+        floors = {"decoding, and writing the bytes": WRITE} if "--model" not in options else {}
+        if "--model" in options or (size, suffix, options) == ("12 MP", "hdr", []):
+            floors["the same, and `import tensorflow`" if floors else "`import tensorflow`, and writing the bytes"] = (
+                "import tensorflow" + WRITE
+            )
+        for against, script in floors.items():
+            row(f"{what} to .{suffix}", size, command, against, script, picture, out / "a.bin", values)
 
     with StandIn({1: LoadedVersion(tfspectral.export(None, folder / "served"))}) as server:
         for size, side in SIDES.items():

@@ -36,10 +36,6 @@ def test_a_model_holds_no_path_and_evaluate_still_finds_its_source(run_folder, c
         evaluate(model)
     assert evaluate(run_folder)["mean"] == expected
 
-    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "another"))
-    model.record |= {"data": model.record["data"] | {"source": str(cubes)}}  # As release 0.1.0 saved it.
-    assert evaluate(model)["mean"] == expected
-
 
 def test_scenes_that_were_trained_on_are_refused_wherever_they_lie(cli, run_folder, tmp_path):
     arguments = "evaluate", "--model", run_folder, "--source", write_cube_folder(tmp_path), "--protocol", "can2018"

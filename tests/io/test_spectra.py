@@ -87,3 +87,10 @@ def test_row_numbers_transposed_tables_and_thousands_separators(tmp_path):
 def test_what_is_ambiguous_or_broken_is_named(tmp_path, lines, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, lines)
+
+
+@pytest.mark.parametrize(("separator", "mark"), [(";", "."), ("\t", ",")])
+def test_a_wavelength_shows_the_decimal_mark_where_no_value_does(separator, mark, tmp_path):
+    rows = (f"{wavelength}{mark}000{separator}12{mark}345" for wavelength in range(390, 720, 5))
+    (tmp_path / "a.txt").write_text("\n".join(rows))
+    np.testing.assert_allclose(read_spectrum(tmp_path / "a.txt", BANDS).values, 12.345)

@@ -72,10 +72,10 @@ def evaluate(
 
 
 def _training_source(model: Any, record: dict[str, Any]) -> str | None:
-    """The `--source` that the model was trained with, if any. Models of release 0.1.0 hold its path."""
+    """The `--source` that the model was trained with, if any."""
     data, given = record["data"], record.get("settings", {}).get("source")
-    if not given or data.get("source"):
-        return data.get("source")
+    if not given:
+        return None
     if source := remembered_source(data["dataset"], data["source_fingerprint"]):
         return source
     places = (Path(model), Path(model).parent) if isinstance(model, str | Path) else ()

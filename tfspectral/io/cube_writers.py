@@ -1,12 +1,12 @@
 """Streams a cube to ENVI, MATLAB, TIFF, NPZ or NPY."""
 
+import html
 import json
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
-from xml.sax.saxutils import escape
 
 import numpy as np
 
@@ -106,13 +106,13 @@ def _write_envi(path: Path, values: Raster, labels: Labels) -> None:
 def _write_tiff(path: Path, values: Raster, labels: Labels) -> None:
     import tifffile
 
-    items = [f'<Item name="model">{escape(labels.model)}</Item>']
+    items = [f'<Item name="model">{html.escape(labels.model, False)}</Item>']
     for band, wavelength in enumerate(labels.wavelengths):
         items += [
             f'<Item name="wavelength" sample="{band}">{wavelength}</Item>',
             f'<Item name="wavelength_units" sample="{band}">Nanometers</Item>',
             f'<Item name="DESCRIPTION" sample="{band}" role="description">{wavelength:g} nm</Item>',
-            f'<Item name="UNITTYPE" sample="{band}" role="unittype">{escape(labels.units)}</Item>',
+            f'<Item name="UNITTYPE" sample="{band}" role="unittype">{html.escape(labels.units, False)}</Item>',
         ]
     for_gdal = f"<GDALMetadata>{''.join(items)}</GDALMetadata>".encode("ascii", "xmlcharrefreplace")
     placed = tifffile.imwrite(

@@ -12,6 +12,7 @@ from tfspectral.cube import Raster
 from tfspectral.strips import strips
 
 VERSION_5_LIMIT = 2**31 - 256  # Bytes in one variable.
+_PLANE_VALUES = 2**17  # Of one band in one write.
 _INT8, _INT32, _UINT32, _SINGLE, _DOUBLE, _MATRIX = 1, 5, 6, 7, 9, 14
 _DOUBLE_CLASS, _SINGLE_CLASS = 6, 7
 _FLOATS = {_SINGLE: "<f4", _DOUBLE: "<f8"}
@@ -57,10 +58,12 @@ def _mapped_cubes(stream: IO[bytes]) -> tuple[dict[str, np.ndarray], list[Any]]:
     """The uncompressed cubes of floats, which scipy would copy, and the rest of the file in pieces."""
     if stream.read(128)[124:] != b"\x00\x01IM":
         return {}, []
-    content = np.asarray(np.memmap(stream, np.uint8, "r"))
+    content = np.asarray(np.memmap(stream, np.uint8, "c"))
     cubes, others, start = {}, [content[:128]], 128
     while start < len(content):
         kind, size = struct.unpack_from("<2I", content.data, start)
+        if not size:  # It is damaged, and scipy will say so.
+            return {}, []
         element, start = content[start : start + 8 + size], start + 8 + size
         if kind == _MATRIX and size > 64 and (cube := _as_cube(element)):
             cubes[cube[0]] = cube[1]
@@ -87,15 +90,17 @@ def write_matlab(path: Path, cube: Raster, others: Mapping[str, Any]) -> None:
     size = 4 * height * width * bands
     offset = (_begin_version_5 if size <= VERSION_5_LIMIT else _begin_version_7_3)(path, cube.shape, others)
     with path.open("r+b") as file:
+        planes = np.empty((bands, min(width, max(1, _PLANE_VALUES // height)), height), np.float32)
         for columns, block in strips(cube, axis=1):
-            for band, plane in enumerate(_column_major(block)):
-                file.seek(offset + 4 * height * (band * width + columns.start))
-                file.write(plane.data)
+            for first in range(0, block.shape[1], planes.shape[1]):
+                for band, plane in enumerate(_column_major(block[:, first : first + planes.shape[1]], planes)):
+                    file.seek(offset + 4 * height * (band * width + columns.start + first))
+                    file.write(plane.data)
 
 
-def _column_major(block: np.ndarray) -> np.ndarray:
+def _column_major(block: np.ndarray, room: np.ndarray) -> np.ndarray:
     """Transposing a few rows and columns at a time stays in the processor's cache."""
-    result = np.empty(block.shape[::-1], np.float32)
+    result = room[:, : block.shape[1]]
     for row in range(0, block.shape[0], 256):
         for column in range(0, block.shape[1], 16):
             result[:, column : column + 16, row : row + 256] = block[row : row + 256, column : column + 16].T

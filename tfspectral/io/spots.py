@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -71,8 +72,9 @@ class _Table:
     def __init__(self, path: Path) -> None:
         self.path, self.file = path, cache(self._find)
         lines = text.read_lines(path)
+        likely = [line if "radius" in line.casefold() else "" for line in lines[:200]]
         for delimiter in text.DELIMITERS:
-            headings = text.split_rows(lines[:200], delimiter)
+            headings = text.split_rows(likely, delimiter)
             header = next((row for row in headings if set(PLACE_COLUMNS) <= set(map(_column_name, row.cells))), None)
             if header:
                 break
@@ -107,7 +109,7 @@ class _Table:
                     f"it has {len(row.cells)} cells under {len(self.names)} headings. "
                     f"Is there an unquoted decimal comma?"
                 )
-            yield dict.fromkeys(self.names, "") | dict(zip(self.names, row.cells))
+            yield dict(zip_longest(self.names, row.cells, fillvalue=""))
 
     def place(self, cells: dict[str, str]) -> tuple[Path, float, float, float]:
         if empty := [name for name in PLACE_COLUMNS if not cells[name]]:

@@ -44,8 +44,8 @@ def efficient_cnn(
         long_skip = [(shrunk, 2 * blocks)] if 0 < block == blocks - 1 else []
         features = prelu(name=f"prelu{second}")(added(convolution(second, inner, narrow, 3), (features, 2), *long_skip))
     features = prelu(name="prelu7")(added(convolution("7", features, width, 1), (wide, 2 * blocks)))
-    shallow = convolution("9", crop(1 + 2 * blocks)(picture), bands, 7)
-    cube = keras.layers.Add()([convolution("8", features, bands, 5), shallow])
+    deep = convolution("8", features, bands, 5)
+    cube = keras.layers.Add()([convolution("9", crop(1 + 2 * blocks)(picture), bands, 7), deep])
     return keras.Model(picture, prelu(name="prelu8")(cube) if final_prelu else cube, name=NAME)
 
 
