@@ -19,9 +19,9 @@ for _ in range({}):
 
 
 def row(what: str, size: str, command: list, against: str, script: str, *arguments, scratch: Path) -> None:
-    """The best of three turns each, or of two past 5 s. `scratch`, where both write, is emptied before each."""
+    """The best of five turns each, or of two past 5 s. `scratch`, where both write, is emptied before each."""
     ours, theirs = [], []
-    while len(ours) < (2 if ours and ours[-1][0] > 5 else 3):
+    while len(ours) < (2 if ours and min(ours)[0] > 5 else 5):
         for times, run in (
             (theirs, lambda: run_measured("-c", script, *arguments)),
             (ours, lambda: run_command(*command)),

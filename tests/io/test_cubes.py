@@ -139,3 +139,9 @@ def test_matlab_variables_are_what_scipy_reads(name, dtype, compressed, tmp_path
     scipy.io.savemat(tmp_path / "a.mat", variables, do_compression=compressed)
     expected = {key: value for key, value in variables.items() if key != "s" and (key, dtype) != (name, "c8")}
     np.testing.assert_equal(read_matlab(tmp_path / "a.mat"), expected)
+
+
+def test_a_matlab_cube_is_written_in_several_pieces(tmp_path, rng):
+    values = rng.random((700, 301, 2), np.float32)
+    write_cube(tmp_path / "a.mat", Cube(values, [500, 600]))
+    np.testing.assert_array_equal(scipy.io.loadmat(tmp_path / "a.mat")["cube"], values)

@@ -9,10 +9,11 @@ from typing import IO, Any
 import numpy as np
 
 from tfspectral.cube import Raster
-from tfspectral.strips import strips
+from tfspectral.strips import spans, strips
+from tfspectral.threads import one_ahead
 
 VERSION_5_LIMIT = 2**31 - 256  # Bytes in one variable.
-_PLANE_VALUES = 2**17  # Of one band in one write.
+_PLANE_VALUES = 2**16  # Of one band in one write.
 _INT8, _INT32, _UINT32, _SINGLE, _DOUBLE, _MATRIX = 1, 5, 6, 7, 9, 14
 _DOUBLE_CLASS, _SINGLE_CLASS = 6, 7
 _FLOATS = {_SINGLE: "<f4", _DOUBLE: "<f8"}
@@ -90,17 +91,17 @@ def write_matlab(path: Path, cube: Raster, others: Mapping[str, Any]) -> None:
     size = 4 * height * width * bands
     offset = (_begin_version_5 if size <= VERSION_5_LIMIT else _begin_version_7_3)(path, cube.shape, others)
     with path.open("r+b") as file:
-        planes = np.empty((bands, min(width, max(1, _PLANE_VALUES // height)), height), np.float32)
         for columns, block in strips(cube, axis=1):
-            for first in range(0, block.shape[1], planes.shape[1]):
-                for band, plane in enumerate(_column_major(block[:, first : first + planes.shape[1]], planes)):
-                    file.seek(offset + 4 * height * (band * width + columns.start + first))
+            pieces = spans(block.shape[1], max(1, _PLANE_VALUES // height))
+            for piece, planes in zip(pieces, one_ahead(_column_major, [block[:, piece] for piece in pieces])):
+                for band, plane in enumerate(planes):
+                    file.seek(offset + 4 * height * (band * width + columns.start + piece.start))
                     file.write(plane.data)
 
 
-def _column_major(block: np.ndarray, room: np.ndarray) -> np.ndarray:
+def _column_major(block: np.ndarray) -> np.ndarray:
     """Transposing a few rows and columns at a time stays in the processor's cache."""
-    result = room[:, : block.shape[1]]
+    result = np.empty(block.shape[::-1], np.float32)
     for row in range(0, block.shape[0], 256):
         for column in range(0, block.shape[1], 16):
             result[:, column : column + 16, row : row + 256] = block[row : row + 256, column : column + 16].T

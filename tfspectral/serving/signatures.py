@@ -53,7 +53,10 @@ class Signatures:
 
     def serving_default(self, picture: Any) -> dict[str, Any]:
         picture = self._within_limit(tf.shape(picture)[1:3], picture)
-        cube = self._predict(tf.cast(picture, tf.float32) / 255 if picture.dtype == tf.uint8 else picture)
+        if picture.dtype == tf.uint8 and self.channels == 3 and self.model.geometry.radius == 0:
+            cube = self._by_colour(picture)
+        else:
+            cube = self._predict(tf.cast(picture, tf.float32) / 255 if picture.dtype == tf.uint8 else picture)
         return {"cube": cube, "wavelengths": self._wavelengths(picture)}
 
     def encoded(self, image_bytes: Any) -> dict[str, Any]:
@@ -117,6 +120,13 @@ class Signatures:
     def _predict(self, pictures: Any, network: Any = None) -> Any:
         network = network or self._network
         return self_ensemble(lambda views: map(network, views), pictures, ops) if self.ensemble else network(pictures)
+
+    def _by_colour(self, pictures: Any) -> Any:
+        """An 8-bit photo repeats its colours, so each is computed once."""
+        pixels = tf.reshape(pictures, (-1, 3))
+        colours, numbers = tf.unique(tf.bitcast(tf.concat([pixels, pixels[:, :1]], 1), tf.int32))
+        spectra = self._network(tf.cast(tf.bitcast(colours, tf.uint8)[None, None, :, :3], tf.float32) / 255)
+        return tf.gather(tf.reshape(spectra, (-1, self.bands)), tf.reshape(numbers, tf.shape(pictures)[:3]))
 
     def _decoded(self, file: Any, size_factor: int) -> Any:
         """The header is checked first, so that a small file cannot ask for a huge picture."""
