@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import camera, painted, photo, randomised, wrapped
 from tfspectral import InputError, reconstruct
-from tfspectral.inference.colours import DistinctColours
+from tfspectral.inference.colours import ByColour
 from tfspectral.inference.exposure import CorrectedPicture
 from tfspectral.inference.local import local_predictor
 from tfspectral.inference.tiling import Prediction
@@ -86,9 +86,16 @@ def test_a_network_that_sees_the_whole_picture_is_never_tiled():
         Prediction(photo(), replace(predictor, max_pixels=100))
 
 
-def test_each_colour_is_computed_once(rng):
-    picture = rng.choice(np.array([0, 7, 255], np.uint8), (90, 80, 3))
-    for raster in (picture, CorrectedPicture(picture, camera(), np.float32([0.5, 1, 2]), None)):
-        colours = DistinctColours(raster, np.s_[5:, :])
-        np.testing.assert_array_equal(colours.spread(colours.values * 2.0), raster[5:, :] * 2.0)
-        assert len(colours.values) == 27
+@pytest.mark.parametrize(
+    ("side", "depth", "calls"),
+    [(90, 3, [27, 27]), (1030, 3, [27]), (1030, 2**26, [27, 27])],
+    ids=["small", "large", "deep"],
+)
+@pytest.mark.parametrize("corrected", [False, True])
+def test_each_colour_is_computed_once(side, depth, calls, corrected, rng):
+    picture, counts = rng.choice(np.array([0, 7, 255], np.uint8), (side, side, 4))[::-1, :, :3], []
+    raster = CorrectedPicture(picture, camera(), np.float32([0.5, 1, 2]), None) if corrected else picture
+    doubled = ByColour(raster, lambda colours: counts.append(len(colours)) or [colours * 2.0], depth)
+    for region in (np.s_[5:, :], np.s_[:, 3:-9]):
+        np.testing.assert_allclose(doubled[region][0], raster[region] * 2.0, rtol=1e-6)
+    assert counts == calls

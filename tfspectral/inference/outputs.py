@@ -8,7 +8,7 @@ import numpy as np
 
 from tfspectral.errors import InputError, require_choice
 from tfspectral.inference.api import Reconstruction
-from tfspectral.inference.colours import DistinctColours
+from tfspectral.inference.colours import ByColour
 from tfspectral.inference.predictor import Predictor
 from tfspectral.io.atomic import require_room, staged
 from tfspectral.io.cube_writers import FORMATS, SUFFIXES, flags_path, uncertainty_path, write_raster
@@ -90,21 +90,27 @@ def _write_uncertainty(reconstruction: Reconstruction, cube_path: Path) -> None:
     for channel in range(pixels.shape[2]):
         flags[pixels[..., channel] >= ceiling, 0] = 255
 
-    def half_widths(region: tuple[slice, slice]) -> np.ndarray:
-        colours = DistinctColours(picture, region)
-        widths = np.empty((len(colours.values), spectra.shape[2]), np.float32)
-        is_far = np.empty((len(widths), 1), np.uint8)
+    def of_colours(colours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Half-widths, which a CNN's spectra must still scale, and the flag for far colours."""
+        widths, far = np.empty((len(colours), spectra.shape[2]), np.float32), np.empty((len(colours), 1), np.uint8)
 
         def fill(block: slice) -> None:
-            values = np.asfortranarray(to_unit_range(colours.values[block]))
+            values = np.asfortranarray(to_unit_range(colours[block]))
             distance = uncertainty.distance(values, camera)[:, None]
-            is_far[block], widths[block] = distance > uncertainty.far, uncertainty.relative(values, distance, camera)
+            far[block], widths[block] = (
+                255 * (distance > uncertainty.far),
+                uncertainty.relative(values, distance, camera),
+            )
             if predictor.radius == 0:
                 widths[block] *= uncertainty.size(spectra.of_pixels(values))
 
         in_parallel(fill, spans(len(widths), _BLOCK))
-        flags[(*region, 2)] = 255 * colours.spread(is_far)[..., 0]
-        widths = colours.spread(widths)
+        return widths, far
+
+    by_colour = ByColour(picture, of_colours, spectra.shape[2])
+
+    def half_widths(region: tuple[slice, slice]) -> np.ndarray:
+        widths, flags[(*region, slice(2, 3))] = by_colour[region]
         return widths if predictor.radius == 0 else np.multiply(widths, uncertainty.size(spectra[region]), out=widths)
 
     write_raster(uncertainty_path(cube_path), _Computed(spectra.shape, half_widths), predictor.labels)

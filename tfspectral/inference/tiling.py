@@ -1,6 +1,7 @@
 """A picture's spectra, computed for whatever region is asked for, and equal to whole-picture prediction."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 
 from tfspectral.cube import Raster
 from tfspectral.errors import InputError
-from tfspectral.inference.colours import DistinctColours
+from tfspectral.inference.colours import ByColour
 from tfspectral.inference.ensemble import self_ensemble
 from tfspectral.inference.predictor import Predictor
 from tfspectral.io.photos import to_unit_range
@@ -25,6 +26,7 @@ class Prediction:
     ) -> None:
         self.picture, self.predictor, self.ensemble, self.ceiling = picture, predictor, ensemble, ceiling
         self.shape = (*picture.shape[:2], len(predictor.camera.wavelengths))
+        self._by_colour: ByColour | None = None
         if predictor.radius is None and self.shape[0] * self.shape[1] > predictor.max_pixels:
             raise InputError(
                 f"this network may look at the whole picture, so it cannot be tiled, and takes at most "
@@ -35,8 +37,8 @@ class Prediction:
         if self.predictor.radius is None:
             return self._whole[region]
         if self.predictor.radius == 0:
-            colours = DistinctColours(self.picture, region)
-            return colours.spread(self.of_pixels(colours.values))
+            self._by_colour = self._by_colour or self._colour_table()
+            return self._by_colour[region][0]
         rows, columns = (range(*span.indices(size)) for span, size in zip(region, self.shape))
         if max(len(rows), len(columns)) <= self.predictor.tile:
             return self._tile(rows, columns)
@@ -48,6 +50,10 @@ class Prediction:
         tiles = product(spans(len(rows), self.predictor.tile), spans(len(columns), self.predictor.tile))
         self._each(fill, list(tiles), together=not self.ensemble)
         return spectra
+
+    def _colour_table(self) -> ByColour:
+        twin = copy(self)  # Holding `self` would make a cycle, and keep the picture in memory until a collection.
+        return ByColour(self.picture, lambda colours: [twin.of_pixels(colours)], self.shape[2])
 
     @cached_property
     def _whole(self) -> np.ndarray:
