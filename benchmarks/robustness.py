@@ -10,6 +10,17 @@ from tfspectral.data.protocols import split_dataset
 from tfspectral.data.store import open_dataset
 from tfspectral.io.photos import to_eight_bits, vips
 
+ROWS = [
+    "root_polynomial",
+    "released",
+    "compact",
+    "distilled",
+    "compact-k1000",
+    "compact-k100",
+    "efficient",
+    "efficient-k1000",
+    "hscnn_r",
+]
 FULL_WELL, READ_NOISE = 10_000, 3  # Electrons.
 JPEG_HEADROOM = 1.25  # cie1964's channels pass 1.
 
@@ -53,9 +64,7 @@ def scores(model, scene, stride, exposure, degrade):
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument(
-        "rows", nargs="*", default=["root_polynomial", "released", "compact", "compact-k1000", "efficient"]
-    )
+    options.add_argument("rows", nargs="*", default=ROWS)
     arguments = options.parse_args()
     cave = open_dataset("cave", arguments.cave)
     print_header("model", *CONDITIONS)
