@@ -80,8 +80,10 @@ def time_model(folder, name, model, peers, size, picture) -> None:
         served = tf.saved_model.load(str(folder / name / "1"))
         call = partial(served.signatures["serving_default"], picture=tf.constant(picture[None]))
         ours[f"{name}, SavedModel"] = (call, SERVE, folder / name / "1")
-    for label in peers.keys() & {"plain Keras", "PyTorch"} if size == "128²" else ():
-        assert np.quantile(np.abs(ours[name][0]() - theirs(peers[label])), 0.9) < 1e-4
+    for label in peers.keys() & {"plain Keras", "PyTorch"} if size in ("128²", "512²") else ():
+        gaps = np.abs(ours[name][0]() - theirs(peers[label]))
+        # PyTorch's copy of the shipped model differs on clipped and repaired pixels.
+        assert (np.quantile(gaps, 0.9) if name == "shipped model" else gaps.max()) < 1e-4
     times = best_times(
         [*(call for call, *_ in ours.values()), *(partial(theirs, peer) for peer in peers.values())], 1.0
     )
@@ -104,4 +106,4 @@ def run(folder, arguments) -> None:
                 continue
             time_model(folder, name, model, peers[name], size, photo(*shape))
     noise = np.random.default_rng(0).integers(256, size=(512, 512, 3), dtype=np.uint8)
-    time_model(folder, name, model, peers[name], "512² random colours", noise)
+    time_model(folder, "shipped model", models["shipped model"], peers["shipped model"], "512² random colours", noise)

@@ -22,7 +22,13 @@ def variant_of_the_efficient_cnn():
     return keras.models.clone_model(efficient_cnn(31, width=8), clone_function=changed)
 
 
+def efficient_cnn_with_a_bare_operation():
+    network = efficient_cnn(31, width=8)
+    return keras.Model(network.input, network.output * 2, name="efficient")
+
+
 NETWORKS = {
+    "a variant with a bare operation": efficient_cnn_with_a_bare_operation,
     "a variant that keeps the name": variant_of_the_efficient_cnn,
     "a borrowed name": lambda: keras.Sequential([keras.Input((None, None, 3)), keras.layers.Dense(31)], name="lookup"),
     "efficient": lambda: efficient_cnn(31, final_prelu=True),
@@ -97,5 +103,5 @@ def test_each_colour_is_computed_once(side, depth, calls, corrected, rng):
     raster = CorrectedPicture(picture, camera(), np.float32([0.5, 1, 2]), None) if corrected else picture
     doubled = ByColour(raster, lambda colours: counts.append(len(colours)) or [colours * 2.0], depth)
     for region in (np.s_[5:, :], np.s_[:, 3:-9]):
-        np.testing.assert_allclose(doubled[region][0], raster[region] * 2.0, rtol=1e-6)
+        np.testing.assert_array_equal(doubled[region][0], raster[region] * 2.0)
     assert counts == calls

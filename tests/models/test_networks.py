@@ -92,7 +92,8 @@ def test_compact_stays_bounded_on_colours_that_no_spectrum_gives(rng):
     assert spectra.min() >= 0 and spectra.max() < 50
 
 
-def test_the_repair_is_the_nearest_non_negative_spectrum(rng):
+@pytest.mark.parametrize("back_end", [(), (keras.ops, "tensorflow")], ids=["numpy", "keras"])
+def test_the_repair_is_the_nearest_non_negative_spectrum(back_end, rng):
     matrix, start = camera().matrix, rng.normal(0.2, 0.3, 31)
     colour = np.array([0.3, 0.2, 0.25])
     constraint = {"type": "eq", "fun": lambda s: s @ matrix - colour}
@@ -100,7 +101,7 @@ def test_the_repair_is_the_nearest_non_negative_spectrum(rng):
         lambda s: np.sum((s - start) ** 2), np.abs(start), bounds=[(0, None)] * 31, constraints=constraint, tol=1e-12
     ).x
     np.testing.assert_allclose(
-        Projection(camera())(np.float32(start[None]), np.float32(colour[None]))[0], expected, atol=1e-4
+        Projection(camera(), *back_end)(np.float32(start[None]), np.float32(colour[None]))[0], expected, atol=1e-4
     )
 
 

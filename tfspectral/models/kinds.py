@@ -19,6 +19,8 @@ _LAYERS: dict[str, tuple[type, ...]] = {  # The first must be there, and the oth
 
 def kind_of(network: keras.Model) -> str:
     """The network's name if its layers bear that out, and otherwise "own_network"."""
-    kinds, layers = _LAYERS.get(network.name, ()), network.layers[1:]
-    is_ours = kinds and all(isinstance(layer, kinds) for layer in layers)
-    return network.name if is_ours and any(isinstance(layer, kinds[0]) for layer in layers) else "own_network"
+    if network.name not in _LAYERS or not isinstance(network, keras.Function):
+        return "own_network"
+    kinds, operations = _LAYERS[network.name], network.operations[1:]  # `layers` would leave out `x + y` and the like.
+    is_ours = all(isinstance(each, kinds) for each in operations)
+    return network.name if is_ours and any(isinstance(each, kinds[0]) for each in operations) else "own_network"
