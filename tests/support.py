@@ -134,3 +134,16 @@ def train_quietly(folder, network="efficient", dataset=None, strategy=None, **op
 def assert_same_weights(first, second, tolerance=0.0):
     for one, other in zip(first.get_weights(), second.get_weights(), strict=True):
         np.testing.assert_allclose(one, other, rtol=0, atol=tolerance, equal_nan=False)
+
+
+def write_released_checkpoint(prefix, network):
+    """The efficient CNN's weights in the layout of Can and Timofte's release."""
+    import tensorflow as tf
+
+    tensors = {}
+    for layer in network.layers:
+        names = {"conv": ["w", "b"], "prel": ["alpha"]}.get(layer.name[:4], [])
+        tensors |= {name + layer.name[-1]: weight for name, weight in zip(names, layer.get_weights())}
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    names, values = list(tensors), list(tensors.values())
+    tf.raw_ops.SaveV2(prefix=str(prefix), tensor_names=names, shape_and_slices=[""] * len(names), tensors=values)

@@ -37,24 +37,23 @@ def run(folder, arguments) -> None:
     begin_table()
     row("`--help`", "", ["--help"], "`import typer`", "import typer")
 
-    for size, suffix, options in [
-        ("128²", "hdr", ["--model", folder / "cnn.keras"]),
-        *((size, "hdr", []) for size in SHAPES),
-        *(("12 MP", suffix, []) for suffix in ("mat", "tif", "npz", "npy")),
-        ("12 MP", "hdr", ["--uncertainty"]),
-        ("12 MP", "hdr", ["--white", "1500,1500,9,0.5"]),
-    ]:
+    def predict(what, size, suffix="hdr", options=(), cubes=1, against="decoding, and writing the bytes", script=WRITE):
         picture.write_bytes(jpeg(*SHAPES[size]))
-        what = "`predict`, efficient CNN," if "--model" in options else f"`{' '.join(['predict', *options[:1]])}`"
         command = ["predict", picture, "--out", out / f"a.{suffix}", *options]
-        values = np.prod(SHAPES[size]) * 31 * (1 + ("--uncertainty" in options))
-        floors = {"decoding, and writing the bytes": WRITE} if "--model" not in options else {}
-        if "--model" in options or (size, suffix, options) == ("12 MP", "hdr", []):
-            floors["the same, and `import tensorflow`" if floors else "`import tensorflow`, and writing the bytes"] = (
-                "import tensorflow" + WRITE
-            )
-        for against, script in floors.items():
-            row(f"{what} to .{suffix}", size, command, against, script, picture, out / "a.bin", values)
+        values = cubes * 31 * np.prod(SHAPES[size])
+        row(f"{what} to .{suffix}", size, command, against, script, picture, out / "a.bin", values)
+
+    with_tensorflow = partial(predict, script="import tensorflow" + WRITE)
+    cnn, against = ["--model", folder / "cnn.keras"], "`import tensorflow`, and writing the bytes"
+    with_tensorflow("`predict`, efficient CNN,", "128²", options=cnn, against=against)
+    predict("`predict`", "128²")
+    predict("`predict`", "12 MP")
+    with_tensorflow("`predict`", "12 MP", against="the same, and `import tensorflow`")
+    predict("`predict`", "48 MP")
+    for suffix in ("mat", "tif", "npz", "npy"):
+        predict("`predict`", "12 MP", suffix)
+    predict("`predict --uncertainty`", "12 MP", options=["--uncertainty"], cubes=2)
+    predict("`predict --white`", "12 MP", options=["--white", "1500,1500,9,0.5"])
 
     with StandIn({1: LoadedVersion(tfspectral.export(None, folder / "served"))}) as server:
         for size, side in SIDES.items():

@@ -3,10 +3,10 @@
 from functools import partial
 
 import numpy as np
-import tensorflow as tf
 
 from benchmarks.speed import processes
 from benchmarks.speed.inputs import begin_table, cube
+from tests.support import write_released_checkpoint
 from tfspectral.data.store import open_dataset
 from tfspectral.models.efficient import efficient_cnn
 
@@ -23,23 +23,11 @@ DUMP = (
 )
 
 
-def write_checkpoint(folder) -> None:
-    """In the layout of Can and Timofte's release."""
-    tensors = {}
-    for layer in efficient_cnn(31, final_prelu=True).layers:
-        names = {"conv": ["w", "b"], "prel": ["alpha"]}.get(layer.name[:4], [])
-        tensors |= {name + layer.name[-1]: weight for name, weight in zip(names, layer.get_weights())}
-    names, values = list(tensors), list(tensors.values())
-    tf.raw_ops.SaveV2(
-        prefix=str(folder / "model-1"), tensor_names=names, shape_and_slices=[""] * len(names), tensors=values
-    )
-
-
 def run(folder, arguments) -> None:
     out = folder / "out"
     row = partial(processes.row, scratch=out)
     open_dataset("synthetic_scenes")
-    write_checkpoint(folder)
+    write_released_checkpoint(folder / "model-1", efficient_cnn(31, final_prelu=True))
     begin_table()
     row("`export`", "shipped model", ["export", "--out", out], "`import tensorflow`", "import tensorflow")
     command = ["import-weights", folder, "--camera", "cie1964", "--out", out]

@@ -5,7 +5,7 @@ One rule serves every maker: the table is the longest run of rows of numbers, un
 
 import re
 from dataclasses import dataclass, replace
-from itertools import chain, groupby, zip_longest
+from itertools import groupby, zip_longest
 
 import numpy as np
 
@@ -73,7 +73,7 @@ def _grid(lines: list[str]) -> Grid:
     if above and delimiter != " " and any(map(WAVELENGTH_HEADING.search, above[-1].cells[:1])):
         width = max(width, len(above[-1].cells))  # A named column may be empty.
     names = _column_names(above, body[0], width)
-    mark = text.decimal_mark(chain((cell for row in body for cell in row.cells), _mark_hint(body, names)), delimiter)
+    mark = text.decimal_mark((cell for row in body for cell in row.cells), delimiter, _wavelength_mark(body, names))
     values = np.full((len(body), width), np.nan)
     for numbers, row in zip(values, body):
         try:
@@ -84,10 +84,10 @@ def _grid(lines: list[str]) -> Grid:
     return Grid(values, names, np.array([row.line for row in body]), delimiter, mark)
 
 
-def _mark_hint(body: list[Row], names: list[str]) -> list[str]:
-    """No wavelength is 342,360 nm, so there the mark is decimal. Gives a number that can be read only that way."""
+def _wavelength_mark(body: list[Row], names: list[str]) -> str | None:
+    """No wavelength is 342,360 nm, so there the mark is decimal."""
     match = re.fullmatch(r"[1-9]\d\d([.,])\d{3}", body[0].cells[0])
-    return [f"0{match[1]}5"] if match and not any(map(WAVELENGTH_HEADING.search, names[1:])) else []
+    return match[1] if match and not any(map(WAVELENGTH_HEADING.search, names[1:])) else None
 
 
 def _value(cell: str, mark: str) -> float:

@@ -67,8 +67,8 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell) or _NUMBER.fullmatch(_bare(cell)))
 
 
-def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
-    """The table's decimal mark, from the first number that can be read only one way."""
+def decimal_mark(cells: Iterable[str], delimiter: str, otherwise: str | None = None) -> str:
+    """The table's decimal mark, from the first number that can be read only one way, or else `otherwise` if known."""
     unsure = None
     for cell in map(_bare, cells):
         marks = re.findall("[.,]", cell)
@@ -80,6 +80,8 @@ def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
             return "," if marks[0] == "." else "."
         else:
             return marks[-1]
+    if otherwise:
+        return otherwise
     usual = "," if delimiter == ";" else "."
     if unsure and usual not in unsure:
         raise InputError(

@@ -1,5 +1,6 @@
 """A `.keras` file as the zip archive that it is. Nothing here loads Keras."""
 
+import hashlib
 import io
 import json
 import zipfile
@@ -54,7 +55,5 @@ def read_weights(file: Path, shapes: dict[str, tuple[int, ...]]) -> list[np.ndar
 
 def identity(network_name: str, weights: list[np.ndarray]) -> str:
     """The network's name and a digest of its weights."""
-    import hashlib
-
     digest = hashlib.sha256(b"".join(weight.tobytes() for weight in weights))
     return f"tfspectral {network_name} {digest.hexdigest()[:12]}"
