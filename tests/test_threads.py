@@ -1,3 +1,6 @@
+import threading
+from functools import partial
+
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -18,7 +21,7 @@ def test_the_blas_limit_ends_with_its_last_user_in_any_order():
         assert blas_threads() == {2}
 
 
-@pytest.mark.parametrize("mapped", [in_parallel, one_ahead])
+@pytest.mark.parametrize("mapped", [in_parallel, one_ahead, partial(one_ahead, workers=3)])
 @pytest.mark.parametrize("count", [0, 1, 7])
 def test_results_keep_their_order(mapped, count):
     assert list(mapped(str, range(count))) == list(map(str, range(count)))
@@ -27,3 +30,19 @@ def test_results_keep_their_order(mapped, count):
 def test_the_first_failure_is_raised():
     with pytest.raises(ValueError, match="'b'"):
         in_parallel(int, ["1", "b", "c"], 3)
+
+
+def test_several_workers_start_no_more_threads():
+    def stays(item):
+        return set(in_parallel(lambda _: threading.get_ident(), range(4), 2)) == {threading.get_ident()}
+
+    assert list(one_ahead(stays, range(4), workers=2)) == [False, True, True, True]
+    assert list(one_ahead(stays, range(3))) == [False, False, False]
+
+
+def test_workers_run_only_so_far_ahead():
+    started = []
+    results = one_ahead(started.append, range(100), workers=2)
+    next(results), next(results)
+    results.close()
+    assert sorted(started) == [0, 1, 2, 3]

@@ -9,7 +9,7 @@ import numpy as np
 
 from tfspectral.cube import Raster
 from tfspectral.errors import InputError
-from tfspectral.threads import one_ahead
+from tfspectral.threads import WORKERS, one_ahead
 
 STRIP_VALUES = 2**25
 THIN_STRIP_VALUES = 2**22  # The memory of such a strip is used again for the next, and is still in the cache.
@@ -28,7 +28,7 @@ class Computed:
 
 
 def is_per_pixel(raster: Raster) -> bool:
-    """It says that a region costs no more than its own pixels, so it may be read in thin strips."""
+    """It says that a region costs no more than its own pixels, so it may be read in thin strips, several at once."""
     return getattr(raster, "is_per_pixel", False)
 
 
@@ -43,13 +43,13 @@ def spans(length: int, longest: int) -> list[slice]:
 def strips(raster: Raster, axis: int = 0) -> Iterator[tuple[slice, np.ndarray]]:
     """Blocks of whole rows (axis 0) or whole columns (axis 1), each with its place."""
     across = slice(0, raster.shape[1 - axis])
-    values = min(STRIP_VALUES, THIN_STRIP_VALUES) if is_per_pixel(raster) else STRIP_VALUES
+    values, workers = (min(STRIP_VALUES, THIN_STRIP_VALUES), WORKERS) if is_per_pixel(raster) else (STRIP_VALUES, 1)
     thickness = max(1, values // (across.stop * raster.shape[2]))
 
     def block(span: slice) -> tuple[slice, np.ndarray]:
         return span, np.asarray(raster[(across, span) if axis else (span, across)], np.float32)
 
-    return one_ahead(block, spans(raster.shape[axis], thickness))
+    return one_ahead(block, spans(raster.shape[axis], thickness), workers)
 
 
 def map_strips(raster: Raster, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:

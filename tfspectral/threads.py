@@ -3,39 +3,52 @@
 import os
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from functools import lru_cache
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 WORKERS = min(4, os.cpu_count() or 1)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_thread = threading.local()
 
 
-def one_ahead(compute: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """`map`, with the next result computed in a thread while the caller uses this one."""
-    if len(items) == 1:
-        yield compute(items[0])
+def one_ahead(compute: Callable[[Item], Result], items: Sequence[Item], workers: int = 1) -> Iterator[Result]:
+    """`map`, with each worker computing a later result while the caller uses this one.
+
+    The caller computes the first, so whatever that sets up for the others is set up once.
+    """
+    if not items:
         return
-    with ThreadPoolExecutor(1) as pool:
-        pending = None
-        for item in items:
-            previous, pending = pending, pool.submit(compute, item)
-            if previous:
-                yield previous.result()
-        if pending:
-            yield pending.result()
+    with _pool(workers) as pool:
+        first = compute(items[0])
+        pending = deque(pool.submit(compute, item) for item in items[1 : 1 + workers])
+        yield first
+        del first
+        for item in items[1 + workers :]:
+            pending.append(pool.submit(compute, item))
+            yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item], workers: int = WORKERS) -> list[Result]:
-    """`map` in threads. The first failure, in the items' order, is raised."""
+    """`map` in threads, unless this thread is one of several already. The first failure, in order, is raised."""
     items = list(items)
-    if min(len(items), workers) <= 1:
+    if min(len(items), workers) <= 1 or getattr(_thread, "has_siblings", False):
         return [function(item) for item in items]
-    with serial_blas(), ThreadPoolExecutor(workers) as pool:
+    with _pool(workers) as pool:
         return list(pool.map(function, items))
+
+
+@contextmanager
+def _pool(workers: int) -> Iterator[ThreadPoolExecutor]:
+    marked = partial(setattr, _thread, "has_siblings", workers > 1)
+    with serial_blas() if workers > 1 else nullcontext(), ThreadPoolExecutor(workers, initializer=marked) as pool:
+        yield pool
 
 
 class _SerialBlas:
