@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from tfspectral.camera import Camera
-from tfspectral.inference.predictor import PIXEL_TILE, Predictor
+from tfspectral.inference.predictor import NUMPY_TILE, Predictor
 from tfspectral.models import archive
 from tfspectral.threads import WORKERS
 
@@ -23,6 +23,6 @@ def saved_compact(path: Path) -> Predictor | None:
             units=config["units"],
             identity=archive.identity(config["network"]["config"]["name"], weights),
             record=json.loads(config["record"]),
-            tile=PIXEL_TILE,
+            tile=NUMPY_TILE,
             workers=WORKERS,
         )

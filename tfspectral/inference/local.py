@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 import tensorflow as tf
 
-from tfspectral.inference.predictor import PIXEL_TILE, Predictor
+from tfspectral.inference.predictor import NUMPY_TILE, PIXEL_TILE, Predictor
 from tfspectral.models.declaration import declaration_of
 from tfspectral.models.spectral_model import SpectralModel
 from tfspectral.threads import WORKERS
@@ -24,7 +24,7 @@ def local_predictor(model: SpectralModel, devices: list[str] | None = None) -> P
     gpus = [device.name for device in tf.config.list_logical_devices("GPU")]
     tile, workers = (PIXEL_TILE, WORKERS) if radius == 0 else (max(TILE, _TILES_PER_RADIUS * (radius or 0)), 1)
     if in_numpy and model.whitening is None and not devices:
-        run = in_numpy(model.network, model.scale)
+        run, tile = in_numpy(model.network, model.scale), NUMPY_TILE
     elif names := devices or gpus:
         run, tile, workers = _on_devices(_traced(model), names), max(tile, TILE), len(names)
     else:

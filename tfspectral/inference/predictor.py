@@ -10,6 +10,7 @@ from tfspectral.camera import Camera
 from tfspectral.models.uncertainty import Uncertainty
 
 PIXEL_TILE = 128  # For a per-pixel network: so few pixels stay in the processor's cache.
+NUMPY_TILE = 384  # A network in NumPy minds the cache itself, and takes a whole thin strip at once.
 
 
 @dataclass

@@ -8,8 +8,10 @@ import numpy as np
 
 from tfspectral.camera import Camera
 from tfspectral.models import archive, physics
-from tfspectral.models.projection import Projection
+from tfspectral.models.projection import Projection, negative_rows
 from tfspectral.threads import serial_blas
+
+_BLOCK = 8000  # Its features stay in the processor's cache.
 
 
 class NumpyCompact:
@@ -24,33 +26,38 @@ class NumpyCompact:
         self._to_response = camera.respond(last.T).T.copy()
         change = physics.least_change(camera)
         self._to_spectra = np.vstack([last.T - self._to_response.T @ change, change]) * np.float32(scale)
-        self._camera, self._scale, self._projection = camera, np.float32(scale), Projection(camera)
+        self._camera, self._projection = camera, Projection(camera.scaled(1 / scale))
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:
         camera = self._camera
         pixels = np.asfortranarray(batch.reshape(-1, camera.channels), np.float32)
         linear = camera.decode(pixels)
+        features, brightness = physics.network_inputs(linear)
+        inputs = np.vstack([features.T * brightness.T, brightness.T])
+        is_clipped = ((pixels == 0) | (pixels == 1)).any(1)
+        spectra, negative = np.empty((len(pixels), self._to_spectra.shape[1]), np.float32), []
+        turns = np.empty((2, len(self._to_spectra), min(len(pixels), _BLOCK)), np.float32)
         with serial_blas():
-            rows = self._features(*physics.network_inputs(linear))
-            colours = rows[-camera.channels :].T
-            colours[:] = linear
-            if len(clipped := np.flatnonzero(((pixels == 0) | (pixels == 1)).any(1))):
-                response = (self._to_response @ rows[: -camera.channels].take(clipped, axis=1)).T
-                colours[clipped] = physics.target_colours(pixels[clipped], linear[clipped], response, camera)
-            spectra = rows.T @ self._to_spectra
-            if spectra.min() < 0:
-                index = np.flatnonzero(np.minimum(spectra, 0) @ np.ones(spectra.shape[1], np.float32))
-                spectra[index] = self._projection.repair(spectra[index], colours[index] * self._scale)
+            for block in (slice(start, start + _BLOCK) for start in range(0, len(pixels), _BLOCK)):
+                rows = self._features(inputs[:, block], turns)
+                colours = rows[-camera.channels :].T
+                colours[:] = linear[block]
+                if len(clipped := np.flatnonzero(is_clipped[block])):
+                    response = (self._to_response @ rows[: -camera.channels].take(clipped, axis=1)).T
+                    bounds = pixels[block][clipped], colours[clipped]
+                    colours[clipped] = physics.target_colours(*bounds, response, camera)
+                negative.append(block.start + negative_rows(np.matmul(rows.T, self._to_spectra, out=spectra[block])))
+            self._projection.repair_rows(spectra, np.concatenate(negative))
         return spectra.reshape(*batch.shape[:-1], -1)
 
-    def _features(self, inputs: np.ndarray, brightness: np.ndarray) -> np.ndarray:
-        """The last hidden layer's rows, the row of brightness, and a spare row for each channel."""
-        rows = np.vstack([inputs.T * brightness.T, brightness.T])
-        zeros = np.zeros(len(inputs), np.float32)  # NumPy's maximum is slower with a scalar.
-        width = len(self._hidden[0])
-        # One block for all layers. The allocator keeps it between calls, where it would give smaller ones back.
-        turns = np.empty((2, len(self._to_spectra), len(inputs)), np.float32)
-        turns[:, width] = brightness[:, 0]
+    def _features(self, rows: np.ndarray, turns: np.ndarray) -> np.ndarray:
+        """The last hidden layer's rows, the row of brightness, and a spare row for each channel.
+
+        The layers take `turns` to write into.
+        """
+        width, turns = len(self._hidden[0]), turns[..., : rows.shape[1]]
+        turns[:, width] = rows[-1]
+        zeros = np.zeros(rows.shape[1], np.float32)  # NumPy's maximum is slower with a scalar.
         for layer, above in zip(self._hidden, cycle(turns)):
             features = np.matmul(layer, rows[: layer.shape[1]], out=above[:width])
             np.maximum(features, zeros, out=features)

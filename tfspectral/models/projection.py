@@ -55,9 +55,14 @@ class Projection:
         self._rotation, self._faces = np.linalg.pinv(triangle), _faces_of(basis)
 
     def __call__(self, spectra: Any, colours: Any) -> Any:
-        return self._replaced(spectra, self.ops.any(spectra < 0, axis=-1), self.repair, spectra, colours)
+        return self._replaced(spectra, self.ops.any(spectra < 0, axis=-1), self._repair, spectra, colours)
 
-    def repair(self, spectra: Any, colours: Any) -> Any:
+    def repair_rows(self, spectra: np.ndarray, rows: np.ndarray) -> None:
+        """In place, in NumPy, keeping the colours that they have. A call costs a millisecond, so give it many."""
+        if len(rows):
+            spectra[rows] = self._repair(spectra[rows], self.camera.respond(spectra[rows]))
+
+    def _repair(self, spectra: Any, colours: Any) -> Any:
         """For spectra that all have a negative value. Each stage takes those that the one before left unsettled."""
         ops = self.ops
         goal = ops.cast(colours, self.precision) @ ops.convert_to_tensor(self._rotation, self.precision)
@@ -126,6 +131,14 @@ class Projection:
         )
         missed = ops.sum(ops.abs(goal - to_colour @ found), axis=0)
         return ops.cast(ops.transpose(found), "float32"), is_pending(residual), missed
+
+
+def negative_rows(spectra: np.ndarray) -> np.ndarray:
+    """The numbers of the rows that have a negative value."""
+    if spectra.min() >= 0:
+        return np.empty(0, np.intp)
+    rows = np.flatnonzero(spectra < 0) // spectra.shape[1]
+    return rows[np.diff(rows, prepend=-1) > 0]
 
 
 def _faces_of(basis: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 from tfspectral.camera import Camera
 from tfspectral.cube import Raster
 from tfspectral.errors import InputError
-from tfspectral.models.projection import Projection
+from tfspectral.models.projection import Projection, negative_rows
 from tfspectral.models.uncertainty import size_of
 from tfspectral.references.correction import Correction, Pixels, band_widths, share_to_drop, with_grain
 from tfspectral.references.process import (
@@ -133,7 +133,7 @@ class _Spreading(Correction):
         half_widths: Raster | None,
     ) -> None:
         super().__init__(spectra, colours, half_widths)
-        self.wavelengths, self._camera, self._projection = camera.wavelengths, camera, Projection(camera)
+        self.wavelengths, self._projection = camera.wavelengths, Projection(camera)
         self._to_broad, self._unit = to_broad_bands(camera), max(spectra.shape[:2]) / 2
         self.measured = np.array([reference.spectrum for reference in references], np.float64)
         discs = [_read(colours, reference) for reference in references]
@@ -187,8 +187,7 @@ class _Spreading(Correction):
         spectra *= (-learned[:, -1] / places.amplitudes)[:, None]
         spectra += learned[:, :-1]
         spectra += pixels.spectra
-        if len(negative := np.unique(np.flatnonzero(spectra < 0) // spectra.shape[1])):
-            spectra[negative] = self._projection.repair(spectra[negative], self._camera.respond(spectra[negative]))
+        self._projection.repair_rows(spectra, negative_rows(spectra))
         return spectra
 
     def _half_widths_at(self, pixels: Pixels) -> np.ndarray:
