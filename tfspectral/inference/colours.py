@@ -8,13 +8,13 @@ import numpy as np
 from tfspectral.cube import Raster
 from tfspectral.inference.picture import Picture
 from tfspectral.inference.predictor import PIXEL_TILE
+from tfspectral.io.palettes import Palette, distinct
 from tfspectral.io.pixels import to_unit_range
 from tfspectral.strips import spans
 from tfspectral.threads import WORKERS, in_parallel
 
 _FEW_PIXELS, _LARGE_REGION, _MANY_PIXELS = 2**12, 2**16, 2**20
 _TABLE_VALUES = 2**26
-_ALL_COLOURS = 2**24
 
 
 class ByColour:
@@ -48,10 +48,10 @@ class ByColour:
             gain = self._picture.flat_gain(region) if self._picture else None
             values = self._computed(pixels, None if gain is None else gain.reshape(pixels.shape))
         elif len(pixels) >= _LARGE_REGION and self._whole_table:
-            rows, table = self._whole_table
-            values = table.take(rows.take(_keys(pixels)), axis=0)
+            palette, table = self._whole_table
+            values = table.take(palette.numbers(pixels), axis=0)
         else:
-            colours, numbers = _distinct(pixels)
+            colours, numbers = distinct(pixels)
             values = self._computed(colours).take(numbers, axis=0)
         return values.reshape(*block.shape[:2], self.shape[2])
 
@@ -72,34 +72,10 @@ class ByColour:
         return values
 
     @cached_property
-    def _whole_table(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """Each possible colour's row, and the rows."""
+    def _whole_table(self) -> tuple[Palette, np.ndarray] | None:
+        """The photo's colours, and a row for each."""
         height, width, depth = self.shape
         if height * width < _MANY_PIXELS:
             return None
-        seen = np.zeros(_ALL_COLOURS, bool)
-        for span in spans(height, 1 + 2**16 // width):
-            seen[_keys(self._pixels[span, :].reshape(-1, 3))] = True
-        if np.count_nonzero(seen) * depth > _TABLE_VALUES:
-            return None
-        keys, rows = np.flatnonzero(seen).astype("<u4"), np.zeros(_ALL_COLOURS, np.int32)
-        rows[keys] = np.arange(len(keys))
-        return rows, self._computed(keys.view(np.uint8).reshape(-1, 4)[:, :3])
-
-
-def _keys(pixels: np.ndarray) -> np.ndarray:
-    """Each colour as one number: the four bytes from its first, without the last."""
-    padded = np.append(pixels, np.uint8(0))
-    return np.ndarray(len(pixels), "<u4", padded, strides=(3,)) & (_ALL_COLOURS - 1)
-
-
-def _distinct(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The colours, and which of them each pixel has. Sorting colour and place as one number beats an argsort."""
-    pairs = np.arange(len(pixels), dtype="<i8")
-    pairs.view("<u4")[1::2] = _keys(pixels)
-    pairs.sort()
-    places, colours = pairs.view("<u4").reshape(-1, 2).T
-    is_first = np.concatenate([[True], colours[1:] != colours[:-1]])
-    numbers = np.empty(len(pixels), np.intp)
-    numbers[places] = np.cumsum(is_first) - 1
-    return pixels.take(places[is_first], axis=0), numbers
+        palette = self._picture.photo.palette if self._picture else Palette(self._pixels[:, :])
+        return None if len(palette.colours) * depth > _TABLE_VALUES else (palette, self._computed(palette.colours))

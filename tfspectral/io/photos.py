@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from types import EllipsisType
 
@@ -11,6 +12,7 @@ import numpy as np
 from tfspectral.errors import InputError, naming, reading, require_choice
 from tfspectral.io.colour_spaces import ColourSpace, as_printed, decode_srgb, encode_srgb
 from tfspectral.io.icc import apply_profile
+from tfspectral.io.palettes import Palette
 from tfspectral.io.photo_formats import Decoded, decoder_for
 from tfspectral.io.pixels import require_size, to_unit_range
 
@@ -66,6 +68,11 @@ class Photo:
     def is_linear(self) -> bool:
         """Where no model says otherwise, an array of floats is linear."""
         return self.encoding == "linear" or (self.encoding != "srgb" and self.pixels.dtype.kind == "f")
+
+    @cached_property
+    def palette(self) -> Palette:
+        """For 8-bit pixels."""
+        return Palette(self.pixels)
 
     def plain(self, where: Index = ..., encoding: str | None = None) -> np.ndarray:
         """`pixels[where]` as float32 on the 0–1 scale, with `space` applied and nothing clipped.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tfspectral.camera import Camera
+from tfspectral.io.palettes import ALL_COLOURS, colours_of, keys_of
 from tfspectral.models.features import chromaticity_and_brightness, colour_position
 
 COVERAGE = 0.9
@@ -71,7 +72,7 @@ class Uncertainty:
 
     @cached_property
     def _searched(self) -> np.ndarray:
-        return np.zeros(2**24, np.float32)
+        return np.zeros(ALL_COLOURS, np.float32)
 
     def distance(self, colours: np.ndarray, camera: Camera) -> np.ndarray:
         """From each encoded colour to the nearest known one. Past `far`, it is unlike anything measured.
@@ -82,9 +83,9 @@ class Uncertainty:
             return distances_to(self._known, camera.decode(colours))
         levels = np.rint(colours * 255)
         is_beyond = ((levels < 0) | (levels > 255)).any(-1)
-        keys = np.where(is_beyond, 0, levels @ np.array([1, 2**8, 2**16], np.float32)).astype("<u4")
+        keys = keys_of(np.where(is_beyond[..., None], 0, levels).astype(np.uint8)).reshape(is_beyond.shape)
         new = np.unique(keys[self._searched.take(keys) == 0])
-        rounded = new.view(np.uint8).reshape(-1, 4)[:, :3] / np.float32(255)
+        rounded = colours_of(new) / np.float32(255)
         found = distances_to(self._known, camera.decode(np.concatenate([rounded, colours[is_beyond]])))
         self._searched[new] = found[: len(new)]
         distances = self._searched.take(keys)

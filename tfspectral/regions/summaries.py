@@ -8,6 +8,7 @@ import numpy as np
 
 from tfspectral.inference.reconstruction import Reconstruction
 from tfspectral.io.cube_writers import Labels
+from tfspectral.io.palettes import colours_of, keys_of
 from tfspectral.regions.shapes import Shape, Window
 from tfspectral.regions.subjects import Block, Subject
 from tfspectral.strips import spans
@@ -174,8 +175,5 @@ def _places(window: Window, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 
 def _colours(pixels: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct colours inside, and how many pixels have each."""
-    padded = np.zeros((np.count_nonzero(inside), 4), np.uint8)
-    for channel in range(3):
-        padded[:, channel] = pixels[..., channel][inside]
-    keys, counts = np.unique(padded.view(np.uint32), return_counts=True)
-    return keys.view(np.uint8).reshape(-1, 4)[:, :3], counts
+    keys, counts = np.unique(keys_of(pixels)[inside.ravel()], return_counts=True)
+    return colours_of(keys), counts
