@@ -10,6 +10,7 @@ from tfspectral.io.atomic import require_room, staged
 from tfspectral.io.cube_writers import FORMATS, SUFFIXES, cube_files, flags_path, uncertainty_path, write_raster
 from tfspectral.io.picture_writers import encode_png
 from tfspectral.strips import masked, spans
+from tfspectral.threads import WORKERS, one_ahead
 
 
 def output_paths(pictures: list[Path], out: Path, format_name: str | None) -> list[Path]:
@@ -54,7 +55,8 @@ def write_outputs(result: Reconstruction, path: Path, with_uncertainty: bool) ->
         if half_widths:
             write_raster(uncertainty_path(temporary), masked(half_widths, result.photo.opaque), result.labels)
             height, width = half_widths.shape[:2]
-            flags = np.concatenate([result.flags[rows, :] for rows in spans(height, 1 + 2**20 // width)])
+            strips = one_ahead(lambda rows: result.flags[rows, :], spans(height, 1 + 2**18 // width), WORKERS)
+            flags = np.concatenate(list(strips))
             flags_path(temporary).write_bytes(encode_png(flags))
         if result.overlay:
             result.overlay.save(overlay_path(temporary))
