@@ -1,5 +1,7 @@
 """A small per-pixel network whose spectra are never negative and map back to the pixel's colour."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import keras
@@ -38,15 +40,18 @@ class PhysicalSpectrum(PixelLayer):
             layer.build((None, self.width if index else self.camera.channels + 1))
 
     def call(self, picture: Tensor, training: bool = False) -> Tensor:
+        return self.spectra(picture, training, partial(exact_product, ops=ops))
+
+    def spectra(self, picture: Tensor, training: bool, product: Callable[[Tensor, np.ndarray], Tensor]) -> Tensor:
         pixels = ops.reshape(picture, (-1, self.camera.channels))
         linear = self.camera.decode(pixels, ops)
         features, brightness = physics.network_inputs(linear, ops)
         for layer in self.hidden:
             features = layer(features)
         guess = brightness * ops.cast(self.last(features), "float32")
-        response = self.camera.respond(guess, ops)
+        response = product(guess, self.camera.matrix.astype(np.float32))
         target = physics.target_colours(pixels, linear, response, self.camera, ops)
-        spectra = guess + exact_product(target - response, physics.least_change(self.camera), ops)
+        spectra = guess + product(target - response, physics.least_change(self.camera))
         if not training:
             spectra = Projection(self.camera, ops, keras.backend.backend())(spectra, target)
         return ops.reshape(spectra, (*ops.shape(picture)[:-1], len(self.camera.wavelengths)))
@@ -78,6 +83,7 @@ def _start_linear(built: keras.Model, start: Start) -> None:
     tuned=Recipe(steps=6000, patch=10, learning_rate=4e-3, weight_decay=0.1),
     warm_start=_start_linear,
     moved=_moved,
+    quick=lambda built, picture: built.layers[-1].spectra(picture, False, ops.matmul),  # A CPU has no TF32.
     in_numpy=lambda built, scale: NumpyCompact(built.get_weights(), built.layers[-1].camera, scale),
     keeps_colour=True,
     compiles=True,
