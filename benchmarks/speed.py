@@ -87,19 +87,20 @@ def python(path: Path, photo: Photo) -> None:
 
 
 def served(path: Path, photo: Photo, folder: Path) -> None:
-    """On decoded pixels, of which a request may hold 2048 × 2048."""
+    """On decoded pixels, of which a request may hold 2048 × 2048. The floor is the export of one linear layer."""
     tfspectral.runtime.load_tensorflow()
+    import keras
     import tensorflow as tf
 
     crop = Photo(photo.pixels[:2048, :2048])
-    loaded = tf.saved_model.load(str(tfspectral.export(None, folder / "served")))
+    floats = photo.plain(np.s_[:2048, :2048], "srgb")
+    name, inputs = "floats", {"picture_bytes": tf.constant([floats.tobytes()]), "size": tf.constant([floats.shape[:2]])}
     if crop.pixels.dtype == np.uint8:
-        ours = partial(loaded.signatures["serving_default"], picture=tf.constant(crop.pixels[None]))
-    else:
-        floats = photo.plain(np.s_[:2048, :2048], "srgb")
-        packed = {"picture_bytes": tf.constant([floats.tobytes()]), "size": tf.constant([floats.shape[:2]])}
-        ours = partial(loaded.signatures["floats"], **packed)
-    report(path, crop, "the SavedModel", *best_times([ours, lambda: filled(*crop.pixels.shape[:2])]))
+        name, inputs = "serving_default", {"picture": tf.constant(crop.pixels[None])}
+    camera = tfspectral.load_camera("srgb", range(400, 701, 10))
+    models = None, tfspectral.SpectralModel(keras.Sequential([keras.layers.Dense(BANDS)]), camera)
+    loaded = [tf.saved_model.load(str(tfspectral.export(model, folder / "served"))) for model in models]
+    report(path, crop, "the SavedModel", *best_times([partial(one.signatures[name], **inputs) for one in loaded]))
 
 
 def cubes(path: Path, photo: Photo, folder: Path) -> None:
