@@ -37,7 +37,9 @@ class _Command(TyperCommand):
 
 for name in (module.name for module in pkgutil.iter_modules(cli.__path__)):
     if name != "main" and (command := getattr(importlib.import_module(f"{cli.__name__}.{name}"), "command", None)):
-        app.command(name.replace("_", "-"), cls=_Command)(command)
+        app.command(
+            name.replace("_", "-"), cls=_Command, short_help=command.__doc__.partition(". ")[0].rstrip(".") + "."
+        )(command)
 
 
 class _ToStandardError(logging.Handler):
