@@ -16,14 +16,14 @@ _DIGIT_WIDTH, _DIGIT_HEIGHT, _OUTLINE = 13, 24, 2
 
 
 @dataclass
-class Thumbnail:
+class SpotMap:
     """Every `stride`-th pixel of a photo, in 8-bit sRGB."""
 
     pixels: np.ndarray
     stride: int
 
     @classmethod
-    def of(cls, photo: Photo) -> "Thumbnail":
+    def of(cls, photo: Photo) -> "SpotMap":
         stride = -(-max(photo.pixels.shape[:2]) // OVERLAY_SIDE)
         pixels = photo.pixels[::stride].take(range(0, photo.pixels.shape[1], stride), axis=1)
         if photo.is_linear or pixels.dtype != np.uint8:

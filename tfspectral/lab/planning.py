@@ -11,7 +11,7 @@ from tfspectral.errors import InputError, naming
 from tfspectral.io.atomic import require_free, staged
 from tfspectral.io.photos import list_photos, read_photo
 from tfspectral.io.spots import Spot, SpotTable, append_spots, read_spots, write_spots
-from tfspectral.lab.overlays import Thumbnail
+from tfspectral.lab.overlays import SpotMap
 from tfspectral.references.choice import NEXT_SPOTS, choose_spots
 from tfspectral.references.discs import DEFAULT_RADIUS, Survey, survey
 from tfspectral.regions.masks import Masks
@@ -66,16 +66,16 @@ def plan(
         marks[numbers[spot.image.resolve()]].append(spot)
     is_offered = np.isin(np.arange(len(photos)), [numbers[photo.resolve()] for photo in offered])
 
-    def surveyed(number: int) -> tuple[Survey, Thumbnail]:
+    def surveyed(number: int) -> tuple[Survey, SpotMap]:
         path, rng = photos[number], np.random.default_rng([seed, number])
         photo = read_photo(path, encoding)
         size = photo.pixels.shape[:2]
         with naming(path):
             allowed = np.zeros(size, bool) if not is_offered[number] else masks.marked(path, *size) if masks else None
             found = survey(photo, radius, rng, allowed, marks[number], effort=max(1, k / 5000) / len(offered))
-        return found, Thumbnail.of(photo)
+        return found, SpotMap.of(photo)
 
-    surveys, thumbnails = zip(*in_parallel(surveyed, range(len(photos))))
+    surveys, spot_maps = zip(*in_parallel(surveyed, range(len(photos))))
     with naming(f"--k {k} --radius {radius:g}"):
         choice = choose_spots(surveys, k, np.random.default_rng(seed))
     spots = []
@@ -87,7 +87,7 @@ def plan(
         append_spots(measured, spots, out)
     else:
         write_spots(out, SpotTable(spots, np.empty(0)))
-    in_parallel(lambda number: _redraw(thumbnails[number], marks[number], overlays[number]), range(len(photos)))
+    in_parallel(lambda number: _redraw(spot_maps[number], marks[number], overlays[number]), range(len(photos)))
     gain = f"about {choice.next_gain:.0%}" if choice.next_gain >= 0.01 else "under 1%"
     logger.info("The next %d spots would lower the uncertainty by %s.", NEXT_SPOTS, gain)
     return spots
@@ -122,9 +122,9 @@ def _require_free(
     require_free(overlays, [], extends or overwrite)
 
 
-def _redraw(thumbnail: Thumbnail, spots: list[Spot], path: Path) -> None:
+def _redraw(spot_map: SpotMap, spots: list[Spot], path: Path) -> None:
     if not spots:
         path.unlink(missing_ok=True)  # It shows the spots of a plan that has been replaced.
         return
     with staged(path) as temporary:
-        thumbnail.save_with(spots, temporary)
+        spot_map.save_with(spots, temporary)

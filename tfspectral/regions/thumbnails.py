@@ -17,7 +17,7 @@ _LONGEST_SIDE = 1000
 _WHITE_QUANTILE = 0.998
 
 
-class Palette:
+class Colouring:
     """Turns spectra into linear RGB, in which a flat spectrum is grey. It can do without missing bands.
 
     In false colours, red, green and blue are the longest, middle and shortest third of the bands.
@@ -70,8 +70,8 @@ def _of_photo(photo: Photo, stride: int) -> np.ndarray:
 
 def _of_cube(reopen: Callable[[], Source], stride: int) -> np.ndarray:
     cube = reopen()
-    palette = Palette(cube.labels.wavelengths)
-    parts = [palette(block[-rows.start % stride :: stride, ::stride]) for rows, block in strips(cube.spectra)]
+    colouring = Colouring(cube.labels.wavelengths)
+    parts = [colouring(block[-rows.start % stride :: stride, ::stride]) for rows, block in strips(cube.spectra)]
     return _exposed(np.concatenate(parts))
 
 

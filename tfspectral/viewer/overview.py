@@ -6,7 +6,7 @@ import numpy as np
 from tfspectral.io.colour_spaces import encode_srgb
 from tfspectral.io.picture_writers import encode_png
 from tfspectral.io.pixels import to_eight_bits
-from tfspectral.regions.thumbnails import Palette
+from tfspectral.regions.thumbnails import Colouring
 from tfspectral.viewer.pyramid import Grid, Place
 from tfspectral.viewer.tiles import Tile, doubt, flag_bits
 
@@ -21,7 +21,7 @@ class Overview:
 
     def __init__(self, grid: Grid, wavelengths: np.ndarray, usual: float, dark: float) -> None:
         self._side, self._usual, self._dark = grid.side, usual, dark
-        self._palette = Palette(wavelengths)
+        self._palette = Colouring(wavelengths)
         self._linear = np.empty((len(grid.rows), len(grid.columns), 3), np.float16)
         self._stride = 1 + int((self._linear[..., 0].size * len(wavelengths) / _SAMPLED_VALUES) ** 0.5)
         self._spectra: list[np.ndarray] = []

@@ -18,7 +18,7 @@ from tfspectral.regions.axes import bands_after_gaps, quantity
 from tfspectral.regions.listed import Row
 from tfspectral.regions.shapes import Polygon, Window, require_in_picture
 from tfspectral.regions.subjects import Subject
-from tfspectral.regions.thumbnails import Palette
+from tfspectral.regions.thumbnails import Colouring
 from tfspectral.viewer.overview import Overview
 from tfspectral.viewer.pyramid import LEVEL_FACTOR, Place, Pyramid
 from tfspectral.viewer.tiles import PART_ROWS, Tile
@@ -79,7 +79,7 @@ def _summary(subject: Subject, rows: range, columns: range) -> str:
     size = f"{width} × {height} pixels"
     if (len(rows), len(columns)) != (height, width):
         size = f"{len(columns)} × {len(rows)} of {size}"
-    colours = "" if Palette(subject.labels.wavelengths).is_true else "in false colours"
+    colours = "" if Colouring(subject.labels.wavelengths).is_true else "in false colours"
     return ", ".join(filter(None, [size, describe_bands(subject.labels.wavelengths), subject.labels.units, colours]))
 
 
