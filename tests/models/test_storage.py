@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tests.support import ROOT, camera, painted, photo, randomised, wrapped
 from tfspectral import InputError, load_model, metrics, reconstruct
-from tfspectral.inference.fast_compact import saved_compact
+from tfspectral.inference.without_keras import numpy_predictor
 from tfspectral.models.archive import SHIPPED_MODEL
 from tfspectral.models.compact import compact
 from tfspectral.models.spectral_model import SpectralModel
@@ -37,12 +37,12 @@ def test_format_version_1_still_opens(name):
 
 
 @pytest.mark.parametrize(("name", "scale"), [("srgb", 1), ("cie1964", 100)])
-def test_a_saved_compact_model_gives_in_numpy_what_it_gives_in_keras(name, scale, tmp_path, rng):
+def test_a_numpy_predictor_model_gives_in_numpy_what_it_gives_in_keras(name, scale, tmp_path, rng):
     network = randomised(compact(camera(name), width=8, blocks=12), spread=0.1)
     model = SpectralModel(network, camera(name).scaled(1 / scale), "%", scale, record={"note": 1})
     save_model(model, tmp_path / "m.keras")
     picture = rng.uniform(-0.05, 1.05, (70, 80, 3)).clip(0, 1).astype(np.float32)
-    predictor = saved_compact(tmp_path / "m.keras")
+    predictor = numpy_predictor(tmp_path / "m.keras")
     assert (predictor.identity, predictor.units, predictor.record) == (model.identity, "%", {"note": 1})
     np.testing.assert_allclose(predictor.run(picture[None]), model(picture[None]), atol=1e-4 * scale, rtol=1e-3)
 

@@ -16,12 +16,12 @@ from tfspectral.cube import Cube
 from tfspectral.errors import InputError, naming
 from tfspectral.inference import corrections
 from tfspectral.inference.conditions import Conditions
-from tfspectral.inference.fast_compact import saved_compact
 from tfspectral.inference.flat_field import FlatField
 from tfspectral.inference.intervals import doubt_without_reference
 from tfspectral.inference.picture import Picture
 from tfspectral.inference.predictor import Predictor
 from tfspectral.inference.reconstruction import Reconstruction
+from tfspectral.inference.without_keras import numpy_predictor
 from tfspectral.io.cube_writers import cube_files
 from tfspectral.io.measured_spots import MeasuredSpots
 from tfspectral.io.photos import declared, photo_from_array, read_photo
@@ -42,7 +42,7 @@ def predictor_for(model: Any = None) -> Predictor:
         return _shipped_predictor()
     if isinstance(model, Predictor):
         return model
-    if isinstance(model, str | PathLike) and (predictor := saved_compact(Path(model))):
+    if isinstance(model, str | PathLike) and (predictor := numpy_predictor(Path(model))):
         return predictor
     runtime.load_tensorflow()
     from tfspectral.inference.local import local_predictor

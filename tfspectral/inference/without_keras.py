@@ -10,7 +10,7 @@ from tfspectral.models import archive
 from tfspectral.threads import WORKERS
 
 
-def saved_compact(path: Path) -> Predictor | None:
+def numpy_predictor(path: Path) -> Predictor | None:
     """A saved model's predictor, or None if it needs Keras."""
     with archive.opened(path) as (file, config):
         module = f"tfspectral.models.{archive.declared_in(config)}_numpy"
