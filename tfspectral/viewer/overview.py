@@ -21,7 +21,7 @@ class Overview:
 
     def __init__(self, grid: Grid, wavelengths: np.ndarray, usual: float, dark: float) -> None:
         self._side, self._usual, self._dark = grid.side, usual, dark
-        self._palette = Colouring(wavelengths)
+        self._colouring = Colouring(wavelengths)
         self._linear = np.empty((len(grid.rows), len(grid.columns), 3), np.float16)
         self._stride = 1 + int((self._linear[..., 0].size * len(wavelengths) / _SAMPLED_VALUES) ** 0.5)
         self._spectra: list[np.ndarray] = []
@@ -31,7 +31,7 @@ class Overview:
     def add(self, place: Place, tile: Tile) -> None:
         known = np.isfinite(tile.table.spectra)
         with np.errstate(invalid="ignore", over="ignore"):
-            colours = (self._palette(tile.table.spectra) / self._usual).astype(np.float16)
+            colours = (self._colouring(tile.table.spectra) / self._usual).astype(np.float16)
         top, left = place.row * self._side, place.column * self._side
         self._linear[top : top + self._side, left : left + self._side] = colours.take(tile.rows, axis=0)
         sample = tile.every(self._stride)
