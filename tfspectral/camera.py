@@ -12,6 +12,7 @@ import numpy as np
 from tfspectral import colorimetry
 from tfspectral.cube import checked_wavelengths, describe_bands
 from tfspectral.errors import InputError
+from tfspectral.io.colour_spaces import decode_srgb, encode_srgb
 from tfspectral.io.curves import read_curves
 from tfspectral.runtime import Tensor, uses_tensorflow
 
@@ -80,8 +81,7 @@ class Camera:
         if self.is_linear:
             return linear
         if self.transfer == "srgb":
-            curved = 1.055 * ops.power(ops.maximum(linear, 0.0031308), 1 / 2.4) - 0.055
-            encoded = ops.where(linear <= 0.0031308, 12.92 * linear, curved)
+            encoded = encode_srgb(linear, ops)
         else:
             encoded = linear * ops.power(ops.maximum(linear, _GAMMA_TOE), 1 / float(self.transfer) - 1)
         return _piecewise_linear(encoded, np.array(self.tone), TONE_KNOTS, ops) if self.tone else encoded
@@ -93,8 +93,7 @@ class Camera:
         if self.tone:
             picture = _piecewise_linear(picture, TONE_KNOTS, np.array(self.tone), ops)
         if self.transfer == "srgb":
-            curved = ops.power((ops.maximum(picture, 0.04045) + 0.055) / 1.055, 2.4)
-            return ops.where(picture <= 0.04045, picture / 12.92, curved)
+            return decode_srgb(picture, ops)
         gamma = float(self.transfer)
         return picture * ops.power(ops.maximum(picture, _GAMMA_TOE ** (1 / gamma)), gamma - 1)
 

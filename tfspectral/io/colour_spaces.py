@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from tfspectral.errors import InputError
 from tfspectral.io.pixels import to_unit_range
+from tfspectral.runtime import Tensor
 
 Curve = Callable[[np.ndarray], np.ndarray]
 
@@ -20,14 +22,15 @@ _BRADFORD = np.array([[0.8951, 0.2664, -0.1614], [-0.7502, 1.7135, 0.0367], [0.0
 _BLOCK = 2**15  # So few pixels stay in the processor's cache.
 
 
-def decode_srgb(values: np.ndarray) -> np.ndarray:
-    """Linear values from sRGB's. The curve continues beyond 0–1."""
-    return np.where(values <= 0.04045, values / 12.92, ((np.maximum(values, 0.04045) + 0.055) / 1.055) ** 2.4)
+def decode_srgb(values: Tensor, ops: Any = np) -> Tensor:
+    """Linear values from sRGB's. The curve continues beyond 0–1. `ops` may be Keras's."""
+    return ops.where(values <= 0.04045, values / 12.92, ops.power((ops.maximum(values, 0.04045) + 0.055) / 1.055, 2.4))
 
 
-def encode_srgb(linear: np.ndarray) -> np.ndarray:
+def encode_srgb(linear: Tensor, ops: Any = np) -> Tensor:
     """The inverse of `decode_srgb`."""
-    return np.where(linear <= 0.0031308, linear * 12.92, 1.055 * np.maximum(linear, 0.0031308) ** (1 / 2.4) - 0.055)
+    curved = 1.055 * ops.power(ops.maximum(linear, 0.0031308), 1 / 2.4) - 0.055
+    return ops.where(linear <= 0.0031308, linear * 12.92, curved)
 
 
 def power_curve(gamma: float) -> Curve:
