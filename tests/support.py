@@ -185,3 +185,19 @@ def two_devices():
         tf.config.experimental.enable_tensor_float_32_execution(False)  # Tests compare to five digits.
         tf.config.set_logical_device_configuration(device, [tf.config.LogicalDeviceConfiguration(memory)] * 2)
     return [f"/{device.device_type}:{number}" for number in (0, 1)]
+
+
+def one_file_builder(name):
+    """The text of a builder whose scenes are .npy cubes."""
+    return f"""
+import numpy as np
+
+from tfspectral.cube import Cube
+from tfspectral_datasets.base import VISIBLE, Entry, Example, SpectralBuilder
+
+
+class {name}(SpectralBuilder):
+    def find_scenes(self, files):
+        for file in files:
+            yield Entry(file.stem, "train", file, lambda file=file: Example(Cube(np.load(file), VISIBLE)))
+"""

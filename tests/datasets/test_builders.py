@@ -10,7 +10,7 @@ import tensorflow_datasets as tfds
 import tifffile
 
 import tfspectral_datasets
-from tests.support import BANDS, save_photo, write_cave_scene, write_matlab_7_3
+from tests.support import BANDS, one_file_builder, save_photo, write_cave_scene, write_matlab_7_3
 from tfspectral import Cube, InputError, evaluate, write_cube
 from tfspectral.data.store import open_dataset
 from tfspectral_datasets.cave.builder import Cave
@@ -216,24 +216,10 @@ def test_every_public_builder_states_its_citation_and_terms(tmp_path):
         assert info.citation.startswith("@") and info.redistribution_info.license and info.homepage.startswith("http")
 
 
-ONE_FILE = """
-import numpy as np
-
-from tfspectral.cube import Cube
-from tfspectral_datasets.base import VISIBLE, Entry, Example, SpectralBuilder
-
-
-class Greys(SpectralBuilder):
-    def find_scenes(self, files):
-        for file in files:
-            yield Entry(file.stem, "train", file, lambda file=file: Example(Cube(np.load(file), VISIBLE)))
-"""
-
-
 def test_a_data_set_is_one_file(tmp_path, monkeypatch):
     for folder in ("package/greys", "source"):
         (tmp_path / folder).mkdir(parents=True)
-    (tmp_path / "package/greys/builder.py").write_text(ONE_FILE)
+    (tmp_path / "package/greys/builder.py").write_text(one_file_builder("Greys"))
     for name in "abc":
         np.save(tmp_path / "source" / name, VALUES)
     monkeypatch.setattr(tfspectral_datasets, "__path__", [*tfspectral_datasets.__path__, str(tmp_path / "package")])

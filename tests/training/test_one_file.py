@@ -4,7 +4,7 @@ import numpy as np
 
 import tfspectral
 import tfspectral_datasets
-from tests.support import painted
+from tests.support import one_file_builder, painted
 from tfspectral import models
 from tfspectral.training import regimes
 
@@ -33,18 +33,7 @@ class First(Options):
 
 REGIME = Regime((SPECTRAL, RGB), options=First, claim=lambda offer: Claim(offer.train[: offer.options.first]))
 """
-DATA_SET = """
-import numpy as np
-
-from tfspectral.cube import Cube
-from tfspectral_datasets.base import VISIBLE, Entry, Example, SpectralBuilder
-
-
-class Paintings(SpectralBuilder):
-    def find_scenes(self, files):
-        for file in files:
-            yield Entry(file.stem, "train", file, lambda file=file: Example(Cube(np.load(file), VISIBLE)))
-"""
+DATA_SET = one_file_builder("Paintings")
 
 
 def test_a_new_network_trains_in_a_new_regime_on_a_new_data_set(tmp_path, monkeypatch):
