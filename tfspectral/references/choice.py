@@ -17,7 +17,9 @@ NEXT_SPOTS = 10
 _GREEDY_SPOTS = 300  # Past so many, each spot matters little, and it is enough to spread them out.
 _CANDIDATES, _TARGETS = 1500, 2000
 _NOISE, _UNEVEN_NOISE = 0.01, 2.0  # Misplacing the probe on an uneven disc adds noise.
-_WEIGHT_POWER = 1.4  # Of a pixel's amplitude: 2 would serve the absolute error alone, and 0 the relative.
+# Powers of a pixel's amplitude: 2 would serve the absolute error alone, and 0 the relative. A plan over several
+# photos is for `fit`, which has no model to fall back on in the dark.
+_POWER_IN_ONE, _POWER_IN_SEVERAL = 1.4, 0.7
 _PIXEL_VARIANCE = 0.05
 
 
@@ -73,7 +75,9 @@ def choose_spots(surveys: Sequence[Survey], count: int, rng: np.random.Generator
     worth, known = discs.places.amplitudes / noise, len(earlier.photos)
     with serial_blas():
         tried = spread_out(discs.places, worth, _CANDIDATES, SPOT_KERNEL, rng)
-        weights = pixels.places.amplitudes.astype(np.float64) ** _WEIGHT_POWER
+        weights = pixels.places.amplitudes.astype(np.float64) ** (
+            _POWER_IN_ONE if len(surveys) == 1 else _POWER_IN_SEVERAL
+        )
         targets, repeats = _by_weight(weights, rng)
         given = rng.permutation(known)[:_GREEDY_SPOTS]
         steps = min(min(count, _GREEDY_SPOTS - len(given)) + NEXT_SPOTS, len(tried))
