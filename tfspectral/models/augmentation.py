@@ -36,8 +36,7 @@ def changed_patches(spectra: Tensor, mask: Tensor, changes: dict[str, Tensor], o
     """Batch × height × width × bands on the 0–1 scale, and their mask, after the changes."""
     shape = ops.shape(spectra)
     pixels = ops.reshape(spectra, (shape[0], -1, shape[3]))
-    drawn = {name: changes[name][::2, None] for name in ("from_band", "log_gain", "log_power")}
-    first = _changed(pixels[::2], ops=ops, **drawn)
+    first = changed(pixels[::2], {name: values[::2] for name, values in changes.items()}, ops)
     numbers = ops.arange(shape[0])
     partners = ops.minimum(numbers + 1 - 2 * (numbers % 2), shape[0] - 1)
     both = ops.concatenate([first, pixels[1::2]], axis=0)
@@ -47,12 +46,14 @@ def changed_patches(spectra: Tensor, mask: Tensor, changes: dict[str, Tensor], o
     return ops.reshape(own + mixed * (other - own), shape), mask
 
 
-def _changed(pixels: Tensor, from_band: Tensor, log_gain: Tensor, log_power: Tensor, ops: Any) -> Tensor:
+def changed(pixels: Tensor, changes: dict[str, Tensor], ops: Any = np) -> Tensor:
+    """Groups × pixels × bands, each group after its own change. Nothing is mixed."""
+    from_band, log_gain, log_power = (changes[name][:, None] for name in ("from_band", "log_gain", "log_power"))
     bands = np.arange(pixels.shape[-1], dtype=np.float32)[:, None]
     pixels = ops.maximum(pixels, 1e-9)
     level = ops.mean(pixels, axis=-1, keepdims=True)
     strength = level / (level + DARK)
     pixels += strength * (ops.matmul(pixels, ops.maximum(1 - ops.abs(from_band - bands), 0.0)) - pixels)
     peak = ops.max(pixels, axis=-1, keepdims=True)
-    changed = peak * ops.exp(ops.log(pixels / peak) * ops.exp(strength * log_power) + strength * log_gain)
-    return changed / ops.maximum(ops.max(changed, axis=-1, keepdims=True) / ops.maximum(peak, 1.0), 1.0)
+    pixels = peak * ops.exp(ops.log(pixels / peak) * ops.exp(strength * log_power) + strength * log_gain)
+    return pixels / ops.maximum(ops.max(pixels, axis=-1, keepdims=True) / ops.maximum(peak, 1.0), 1.0)
