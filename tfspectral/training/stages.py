@@ -13,7 +13,7 @@ from tfspectral.errors import InputError
 from tfspectral.models.batches import Batch
 from tfspectral.models.geometry import Geometry
 from tfspectral.models.regression import LookupTable
-from tfspectral.training.labels import smooth_labels
+from tfspectral.training.labels import guessed_labels, smooth_labels
 from tfspectral.training.recipes import PRETRAINING, RunRecipe
 from tfspectral.training.regimes import Cycle
 from tfspectral.training.settings import Settings
@@ -88,10 +88,12 @@ class StagePlanner:
 
     def sources(self, cycle: Cycle, with_held: bool = False) -> dict[str, PatchSource]:
         """The patches of each source in the cycle. `with_held` adds the spectra that validation holds back."""
-        return {
-            name: self._source(self._pictures) if name == "pictures" else self._with_spectra(self._labelled(with_held))
-            for name in dict.fromkeys(step.source for step in cycle)
+        makers = {
+            "pictures": lambda: self._source(self._pictures),
+            "labelled": lambda: self._with_spectra(self._labelled(with_held)),
+            "guessed": lambda: self._with_spectra(self._guessed),
         }
+        return {name: makers[name]() for name in dict.fromkeys(step.source for step in cycle)}
 
     @property
     def _side(self) -> int:
@@ -138,27 +140,35 @@ class StagePlanner:
         scenes = self._scenes[: None if with_held else len(supervision.labelled)]
         return scenes + ([supervision.prior] * max(1, round(PRIOR_SHARE * len(scenes))) if supervision.prior else [])
 
+    @cached_property
+    def _guessed(self) -> list[Scene]:
+        """The pictures, labelled from changed spectra of the labelled ones."""
+        camera, scale = self.supervision.camera, self.supervision.scale
+        return self._labelled_by(partial(guessed_labels, camera, scale, self._labelled(False), self.seed))
+
     def _spread(self, spots: Spots, with_held: bool) -> list[Scene]:
         """The pictures, labelled from the spots."""
-        camera, pictures = self.supervision.camera, self.supervision.pictures
         known = np.concatenate(self._spot_order[0 if with_held else 1 :])
         colours, spectra = spots.colours[known], spots.spectra[known]
-        if self._per_pixel:
-            pictures = pixel_pools(pictures, self.seed, _PSEUDO_PIXELS)
-        else:
-            pictures = crops(pictures, self.recipe.sizes, self._side, self.seed)
-        pixels = np.concatenate([scene.picture[WHOLE].reshape(-1, camera.channels) for scene in pictures])
         if spots.labels == "nearest":
-            labels = LookupTable(colours, spectra)(pixels)
-        else:
-            labels = smooth_labels(camera, colours, spectra, pixels)
-        parts = np.split(labels, np.cumsum([scene.size[0] * scene.size[1] for scene in pictures])[:-1])
-        scenes = [replace(scene, values=part.reshape(*scene.size, -1)) for scene, part in zip(pictures, parts)]
-        if self._per_pixel and spots.labels == "smooth":
+            return self._labelled_by(LookupTable(colours, spectra))
+        scenes = self._labelled_by(partial(smooth_labels, self.supervision.camera, colours, spectra))
+        if self._per_pixel:
             draws = np.random.default_rng(self.seed).integers(len(known), size=(2**16, 1))
             share = MEASURED_SHARE * min(1.0, 100 / len(known))
             scenes += [Scene("measured", colours[draws], spectra[draws])] * round(len(scenes) * share / (1 - share))
         return scenes
+
+    def _labelled_by(self, label: Callable[[np.ndarray], np.ndarray]) -> list[Scene]:
+        """Parts of the pictures, with the spectra that `label` gives to their pixels × channels."""
+        pictures = self.supervision.pictures
+        if self._per_pixel:
+            pictures = pixel_pools(pictures, self.seed, _PSEUDO_PIXELS)
+        else:
+            pictures = crops(pictures, self.recipe.sizes, self._side, self.seed)
+        labels = label(np.concatenate([scene.picture[WHOLE].reshape(-1, scene.picture.shape[2]) for scene in pictures]))
+        parts = np.split(labels, np.cumsum([scene.size[0] * scene.size[1] for scene in pictures])[:-1])
+        return [replace(scene, values=part.reshape(*scene.size, -1)) for scene, part in zip(pictures, parts)]
 
     def _scene_batches(self) -> list[Batch]:
         held = self._scenes[len(self.supervision.labelled) :]

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 class Step:
     """
     Attributes:
-        source: "labelled" patches have the spectra that the regime sees, and "pictures" have none.
+        source: "labelled" patches have the spectra that the regime sees, and "pictures" have none. "guessed" ones
+            are the pictures, with spectra guessed from the labelled ones.
         losses: any of "spectral", "rgb" and "variation".
     """
 
@@ -30,6 +31,7 @@ class Step:
 
 
 SPECTRAL = Step("labelled", ("spectral",))
+GUESSED = Step("guessed", ("spectral",))
 RGB = Step("pictures", ("rgb",))
 SMOOTH_RGB = Step("pictures", ("rgb", "variation"))
 

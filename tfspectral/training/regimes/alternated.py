@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tfspectral.errors import InputError
 from tfspectral.training.options import Options, option
-from tfspectral.training.regimes import Claim, Offer, Regime, alternating
+from tfspectral.training.regimes import GUESSED, RGB, SPECTRAL, Claim, Offer, Regime, alternating
 
 
 @dataclass(frozen=True)
@@ -21,4 +21,4 @@ def few_scenes(offer: Offer) -> Claim:
     return Claim(offer.usable[held:count], offer.usable[:held])
 
 
-REGIME = Regime(alternating(3, 1), paper=alternating(1, 9), step_share=0.6, options=FewScenes, claim=few_scenes)
+REGIME = Regime((SPECTRAL, GUESSED, RGB), paper=alternating(1, 9), step_share=0.6, options=FewScenes, claim=few_scenes)
