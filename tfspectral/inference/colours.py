@@ -7,12 +7,12 @@ import numpy as np
 
 from tfspectral.cube import Raster
 from tfspectral.inference.picture import Picture
-from tfspectral.inference.predictor import PIXEL_TILE
 from tfspectral.io.palettes import Palette, distinct
 from tfspectral.io.pixels import to_unit_range
 from tfspectral.strips import spans
 from tfspectral.threads import WORKERS, in_parallel
 
+BLOCK = 2**16  # Fewer pixels would suit the cache, but each of NumPy's calls has its own cost.
 _FEW_PIXELS, _LARGE_REGION, _MANY_PIXELS = 2**12, 2**16, 2**20
 _TABLE_VALUES = 2**26
 
@@ -31,7 +31,7 @@ class ByColour:
         picture: Raster,
         function: Callable[[np.ndarray], np.ndarray],
         depth: int,
-        block: int = PIXEL_TILE**2,
+        block: int = BLOCK,
         workers: int = WORKERS,
     ) -> None:
         self.shape = (*picture.shape[:2], depth)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tfspectral.cube import Raster
-from tfspectral.inference.colours import ByColour
+from tfspectral.inference.colours import BLOCK, ByColour
 from tfspectral.inference.intervals import Intervals
 from tfspectral.inference.picture import Picture
 from tfspectral.inference.predictor import Predictor
@@ -101,7 +101,7 @@ class Reconstruction:
         def of_colours(colours: np.ndarray) -> np.ndarray:
             return intervals.half_widths(intervals.of_colours(colours)[0], predictor.of_colours(colours))
 
-        return ByColour(self.picture, of_colours, shape[2])
+        return ByColour(self.picture, of_colours, shape[2], min(predictor.tile**2, BLOCK))
 
     @cached_property
     def flags(self) -> Raster:
