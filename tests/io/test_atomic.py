@@ -5,6 +5,7 @@ import pytest
 
 from tfspectral import InputError
 from tfspectral.io.atomic import require_free, staged, write_text
+from tfspectral.threads import in_parallel
 
 KILLED = """
 import os, sys, pathlib
@@ -27,6 +28,15 @@ def test_a_write_in_progress_is_left_alone(tmp_path):
         temporary.write_text("slow")
         write_text(tmp_path / "quick.txt", "quick")
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"slow.txt": "slow", "quick.txt": "quick"}
+
+
+def test_many_writers_share_a_folder(tmp_path):
+    def write(number):
+        with staged(tmp_path / str(number % 50)) as temporary:
+            temporary.write_text("whole")
+
+    in_parallel(write, range(2000), workers=8)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["whole"] * 50
 
 
 def test_an_existing_file_needs_overwrite_and_an_input_is_never_replaced(tmp_path):

@@ -22,14 +22,15 @@ def staging_folder(parent: Path) -> Iterator[Path]:
     try:
         parent.mkdir(parents=True, exist_ok=True)
         _clear_abandoned(parent)
-        with tempfile.NamedTemporaryFile(prefix=STAGING_PREFIX, suffix=".lock", dir=parent) as lock:
+        with tempfile.NamedTemporaryFile(prefix=STAGING_PREFIX, suffix=".lock", dir=parent, delete=False) as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             folder = Path(lock.name).with_suffix("")
-            folder.mkdir()
             try:
+                folder.mkdir()
                 yield folder
             finally:
                 shutil.rmtree(folder, ignore_errors=True)
+                os.unlink(lock.name)  # While it is held, or another writer could clear it first.
     except OSError as error:
         raise InputError(f"cannot write in {parent}: {os.strerror(error.errno) if error.errno else error}") from error
 
