@@ -16,8 +16,9 @@ ROWS = {
     "compact-k100": ("--model compact --regime pixel_loss --k 100", 3),
     "efficient": ("--model efficient", 1),
     "efficient-k1000": ("--regime pixel_loss --k 1000", 1),
-    "efficient-degraded": ("--model efficient --degrade noise,jpeg,exposure", 1),
-    "two-scenes": ("--model compact --regime alternated --labelled 2", 2),
+    "efficient-degraded": ("--model efficient --degrade noise,jpeg", 1),
+    "alternated": ("--regime alternated --labelled 2", 3),
+    "two-scenes-alone": ("--regime alternated --labelled 2 --rgb-steps 0", 3),
     "distilled": ("--model compact --prior --steps 4000", 1),
     "hscnn_r": ("--model hscnn_r", 1),
 }
