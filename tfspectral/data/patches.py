@@ -16,7 +16,7 @@ from tfspectral.models.batches import Batch, rendered
 POOL_PIXELS = 2**21
 CROP = 64
 HELD_BYTES = 2 * 2**30  # Rendered and shrunk scenes stay in memory up to this size.
-DEGRADED_SHARE = 0.4  # Of the patches, for each kind of degradation.
+DEGRADED_SHARES = (0.6, 0.4, 0.6)  # Of the patches: for noise, exposure and JPEG.
 _JPEG_BLOCK = 16
 
 
@@ -115,7 +115,7 @@ class PatchSource:
         """Each kind befalls some patches. Noise varies up to twice either way, and exposure up to its factor."""
         camera, pictures, strength, compressed = self.camera, batch["picture"], self.degradation, []
         for index, rng in enumerate(map(np.random.default_rng, seeds)):
-            noisy, exposed, saved = rng.random(3) < DEGRADED_SHARE
+            noisy, exposed, saved = rng.random(3) < DEGRADED_SHARES
             drawn = Degradation(
                 noise=strength.noise * 2 ** rng.uniform(-1, 1) if noisy and strength.noise else None,
                 exposure=strength.exposure ** rng.uniform(-1, 1) if exposed and strength.exposure else None,
