@@ -14,7 +14,7 @@ _SHOWN = ("rmse", "mrae", "sam", "ssim", "ergas")
 def command(
     paths: Annotated[
         list[Path],
-        Argument(metavar="RUN_OR_PREDICTIONS...", help="Run folders, folders of predicted cubes, or folders of those."),
+        Argument(metavar="RUN_OR_PREDICTIONS", help="Run folders, folders of predicted cubes, or folders of those."),
     ],
     dataset: Annotated[str | None, Option(help="By default, the runs' own, with their source and protocol.")] = None,
     source: options.Source = None,

@@ -12,7 +12,7 @@ from tfspectral.errors import InputError
 
 @takes_photos
 def command(
-    files: Annotated[list[Path], Argument(metavar="(CUBE|PHOTO)...", help="Cubes, photos, or folders of them.")],
+    files: Annotated[list[Path], Argument(metavar="CUBE|PHOTO", help="Cubes, photos, or folders of them.")],
     formula: Annotated[
         str, Option(help="pri, ari, cri, npci, ngrdi, vari, ndvi, or an expression such as 'R670 / R550'.")
     ],

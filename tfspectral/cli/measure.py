@@ -11,7 +11,7 @@ from tfspectral.errors import InputError
 
 @takes_photos
 def command(
-    files: Annotated[list[Path], Argument(metavar="(PHOTO|CUBE)...", help="Photos, cubes, or folders of them.")],
+    files: Annotated[list[Path], Argument(metavar="PHOTO|CUBE", help="Photos, cubes, or folders of them.")],
     out: Annotated[Path, Option(help="The table, as CSV.")],
     photos: Photos,
     regions: Annotated[

@@ -20,7 +20,7 @@ def command(
         Path, Argument(metavar="CUBE|PHOTO|SPECTRUM_FILE", help="A cube, a photo, or a spectrometer's text file.")
     ],
     photos: Photos,
-    more: Annotated[list[str] | None, Argument(metavar="[X,Y]...", help="More points, after the one of --at.")] = None,
+    more: Annotated[list[str] | None, Argument(metavar="X,Y", help="More points, after the one of --at.")] = None,
     at: Annotated[list[str] | None, Option(metavar="X,Y", help="A point, from the top left.")] = None,
     radius: Annotated[float | None, Option(help="Average over a disc.")] = None,
     wavelengths: Annotated[
