@@ -3,6 +3,7 @@ import io
 import json
 import shutil
 
+import keras
 import numpy as np
 import pytest
 
@@ -109,3 +110,11 @@ def test_a_missing_fold_or_scene_is_refused(cli, cubes, data, tmp_path):
     assert "4 test scenes" in cli("compare", whole, half, *data, "--fold", 0).out
     assert "missing" in cli("compare", answers(tmp_path / "few", cubes, 1e-4, [0]), *data, fails=True).err
     assert "--against" in cli("compare", whole, *data, "--against", "other", fails=True).err
+
+
+def test_folds_of_an_unnamed_network_are_one_method(cubes, tmp_path):
+    for fold in (0, 1):
+        network = keras.Sequential([keras.layers.Dense(31)])
+        record = {"data": {"dataset": "cube_folder", "protocol": "can2018", "fold": fold}, "settings": {"seed": 0}}
+        save_model(SpectralModel(network, camera(), record=record), tmp_path / f"mine-fold{fold}.keras")
+    assert list(compare([tmp_path], source=cubes)["methods"]) == ["mine"]

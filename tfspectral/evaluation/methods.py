@@ -76,7 +76,7 @@ class Entry:
         settings = {name: value for name, value in self.record.get("settings", {}).items() if value is not None}
         command = self._json("run.json").get("command", {})
         described = (
-            self.model.network.name,
+            re.sub(r"_\d+$", "", self.model.network.name),  # Keras numbers each further network of a process.
             self.model.network.count_params(),
             sorted((name, value) for name, value in settings.items() if name not in ("fold", "seed")),
             [command.get(digest) for digest in ("network_file", "objects")],
