@@ -6,6 +6,7 @@ A floor decodes the photo with the product's own reader, and then only writes or
 import shutil
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,12 +14,15 @@ import numpy as np
 
 import tfspectral
 from benchmarks.common import best_times, parser, print_header, print_row, run_command, run_measured
+from tfspectral.inference.api import Reconstructor
 from tfspectral.io.photos import Photo, read_photo
 from tfspectral.io.picture_writers import write_picture
+from tfspectral.io.spots import SpotTable, write_spots
 from tfspectral.references.chart_finding import find_chart
 from tfspectral.threads import in_parallel
 
 WAYS = ("command", "python", "served", "cubes")
+OPTIONS = ("plain", "uncertainty", "flat", "chart", "spots", "guide")
 BANDS, TURNS = 31, 3
 FLOOR = """
 import sys, pathlib, numpy, typer
@@ -55,6 +59,29 @@ def flat_field(photo: Photo, folder: Path) -> Path:
     return path
 
 
+def made_up(path: Path, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Bands, and spectra that stand in for measurements there: the model's own, with another red end."""
+    result = Reconstructor().of(path)
+    bands = result.labels.wavelengths
+    return bands, result.at(rows, columns).spectra * np.interp(bands, [660, 700], [1, 1.3])
+
+
+def spot_table(path: Path, folder: Path) -> Path:
+    spots = tfspectral.plan([path], 100, table := folder / "spots.csv")
+    bands, spectra = made_up(path, *np.array([(spot.y, spot.x) for spot in spots]).T)
+    write_spots(table, SpotTable([replace(spot, samples=each) for spot, each in zip(spots, spectra)], bands))
+    return table
+
+
+def guide(path: Path, photo: Photo, folder: Path) -> Path:
+    """16 × 16 cells, each the mean of 16 × 16 points."""
+    places = np.meshgrid(*(((np.arange(256) + 0.5) * side / 256).astype(int) for side in photo.pixels.shape[:2]))
+    bands, spectra = made_up(path, *(axis.T.ravel() for axis in places))
+    cube = tfspectral.Cube(spectra.reshape(16, 16, 16, 16, -1).mean((1, 3)), bands)
+    tfspectral.write_cube(file := folder / "guide.hdr", cube)
+    return file
+
+
 def command(path: Path, photo: Photo, folder: Path, options: list[str]) -> None:
     out = folder / "out"
     for option in options:
@@ -64,6 +91,10 @@ def command(path: Path, photo: Photo, folder: Path, options: list[str]) -> None:
         elif option == "flat":
             read.append(flat_field(photo, folder))
             extra = ["--flat", read[1]]
+        elif option == "spots":
+            extra = ["--spots", spot_table(path, folder)]
+        elif option == "guide":
+            extra = ["--guide", guide(path, photo, folder)]
         elif option == "chart":
             if find_chart(photo) is None:
                 continue
@@ -118,7 +149,7 @@ def main() -> None:
     options = parser(__doc__, cave=False)
     options.add_argument("photos", type=Path, nargs="+")
     options.add_argument("--ways", nargs="+", choices=WAYS, default=WAYS)
-    options.add_argument("--options", nargs="+", default=["plain", "uncertainty", "flat", "chart"], help="of predict")
+    options.add_argument("--options", nargs="+", choices=OPTIONS, default=OPTIONS, help="of predict")
     given = options.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
     print_header("photo", "size", "what", "time", "floor", "time ÷ floor", "peak memory")
