@@ -16,7 +16,7 @@ from tfspectral.models.batches import Batch, rendered
 POOL_PIXELS = 2**21
 CROP = 64
 HELD_BYTES = 2 * 2**30  # Rendered and shrunk scenes stay in memory up to this size.
-DEGRADED_SHARES = (0.6, 0.4, 0.6)  # Of the patches: for noise, exposure and JPEG.
+DEGRADED_SHARES = (0.5, 0.4, 0.25)  # Of the patches: for noise, exposure and JPEG.
 _JPEG_BLOCK = 16
 
 
