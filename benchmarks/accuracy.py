@@ -15,7 +15,7 @@ ROWS = {
     "compact-k1000": ("--model compact --regime pixel_loss --k 1000", 3),
     "compact-k100": ("--model compact --regime pixel_loss --k 100", 3),
     "efficient": ("--model efficient", 1),
-    "efficient-k1000": ("--regime pixel_loss --k 1000", 1),
+    "efficient-k1000": ("--regime pixel_loss --k 1000", 3),
     "efficient-degraded": ("--model efficient --degrade noise,jpeg", 1),
     "alternated": ("--regime alternated --labelled 2", 3),
     "two-scenes-alone": ("--regime alternated --labelled 2 --rgb-steps 0", 3),
@@ -24,7 +24,10 @@ ROWS = {
 }
 
 
-TEACHERS = ["--width 32", "--width 32 --blocks 4", "--width 48 --blocks 2", "--width 64", "--width 96 --steps 2500"]
+TEACHERS = [
+    *(f"--width {size} --steps 4000" for size in ("32", "32 --blocks 4", "48 --blocks 2", "64")),
+    "--width 96 --steps 2500",
+]
 
 
 def trained(row: str, fold: int, seed: int, cave: Path, work: Path) -> Path:
@@ -34,7 +37,7 @@ def trained(row: str, fold: int, seed: int, cave: Path, work: Path) -> Path:
         seconds, teachers = 0.0, []
         for number, variation in enumerate(TEACHERS if row == "distilled" else []):
             out = folder.with_name(f"{folder.name}-teacher{number}")
-            options = *ROWS[row][0].split(), *variation.split(), "--seed", 100 + number
+            options = "--model", "compact", "--prior", *variation.split(), "--seed", 100 + number
             seconds += run_command("train", *options, *data, "--out", out, "--overwrite")[0]
             teachers += ["--teacher", out]
         options = *ROWS[row][0].split(), *teachers, "--seed", seed
