@@ -15,7 +15,7 @@ ROWS = {
     "compact-k1000": ("--model compact --regime pixel_loss --k 1000", 3),
     "compact-k100": ("--model compact --regime pixel_loss --k 100", 3),
     "efficient": ("--model efficient", 1),
-    "efficient-k1000": ("--regime pixel_loss --k 1000", 3),
+    "efficient-k1000": ("--regime pixel_loss --k 1000", 2),
     "efficient-degraded": ("--model efficient --degrade noise,jpeg", 1),
     "alternated": ("--regime alternated --labelled 2", 3),
     "two-scenes-alone": ("--regime alternated --labelled 2 --rgb-steps 0", 3),
