@@ -30,6 +30,8 @@ def local_predictor(model: SpectralModel, devices: list[str] | None = None) -> P
     else:
         crops = bool(radius) and (model.geometry.margin, model.geometry.multiple) == (radius, 1)
         run = _traced(model, pad=not crops)
+        if declaration_of(model.network).quick:  # It needs little memory, so one tile runs while another is stored.
+            workers = max(workers, 2)
     return Predictor(
         run,
         model.camera,
