@@ -20,13 +20,14 @@ _LONGEST_TILE = 1024
 def local_predictor(model: SpectralModel, devices: list[str] | None = None) -> Predictor:
     """`devices` share the tiles. By default they are the GPUs, unless the network runs sooner in NumPy."""
     radius, in_numpy = model.geometry.radius, declaration_of(model.network).in_numpy
-    crops = False
+    crops, is_on_cpu = False, True
     gpus = [device.name for device in tf.config.list_logical_devices("GPU")]
     tile, workers = (PIXEL_TILE, WORKERS) if radius == 0 else (max(TILE, _TILES_PER_RADIUS * (radius or 0)), 1)
     if in_numpy and model.whitening is None and not devices:
         run, tile = in_numpy(model.network, model.scale), NUMPY_TILE
     elif names := devices or gpus:
         run, tile, workers = _on_devices(_traced(model), names), max(tile, TILE), len(names)
+        is_on_cpu = False
     else:
         crops = bool(radius) and (model.geometry.margin, model.geometry.multiple) == (radius, 1)
         run = _traced(model, pad=not crops)
@@ -42,6 +43,7 @@ def local_predictor(model: SpectralModel, devices: list[str] | None = None) -> P
         tile=min(tile, _LONGEST_TILE),
         workers=workers,
         crops=crops,
+        is_on_cpu=is_on_cpu,
         multiple=model.geometry.multiple,
     )
 

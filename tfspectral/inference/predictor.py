@@ -24,6 +24,7 @@ class Predictor:
         workers: how many calls of `run` are worth making at once.
         multiple: a tile starts at a multiple of this, so that pooling falls as it does on the whole picture.
         crops: `run` does not pad, and so drops `radius` pixels at each edge.
+        is_on_cpu: it runs on this machine's CPU, where a small call costs little.
         uncertainty: the model's own intervals, from its `record`.
     """
 
@@ -38,6 +39,7 @@ class Predictor:
     workers: int = 1
     crops: bool = False
     multiple: int = 1
+    is_on_cpu: bool = False
     uncertainty: Uncertainty | None = None
 
     def __post_init__(self) -> None:

@@ -11,7 +11,7 @@ from tfspectral.cube import Raster
 from tfspectral.errors import InputError
 from tfspectral.inference.colours import ByColour
 from tfspectral.inference.ensemble import self_ensemble
-from tfspectral.inference.predictor import NUMPY_TILE, Predictor
+from tfspectral.inference.predictor import Predictor
 from tfspectral.io.pixels import to_unit_range
 from tfspectral.strips import spans
 from tfspectral.threads import in_parallel
@@ -27,7 +27,7 @@ class Prediction:
             predictor = predictor.followed_by(lambda spectra: np.minimum(spectra, ceiling))
         self.picture, self.predictor, self.ensemble = picture, predictor, ensemble
         self.shape = (*picture.shape[:2], len(predictor.camera.wavelengths))
-        self.is_per_pixel = predictor.radius == 0 and predictor.tile <= NUMPY_TILE  # A server wants large requests.
+        self.is_per_pixel = predictor.radius == 0 and predictor.is_on_cpu  # A server or a GPU wants large calls.
         self._by_colour = ByColour(picture, predictor.of_colours, self.shape[2], predictor.tile**2, predictor.workers)
         if predictor.radius is None and self.shape[0] * self.shape[1] > predictor.max_pixels:
             raise InputError(

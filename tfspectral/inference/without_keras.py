@@ -25,4 +25,5 @@ def numpy_predictor(path: Path) -> Predictor | None:
             record=json.loads(config["record"]),
             tile=NUMPY_TILE,
             workers=WORKERS,
+            is_on_cpu=True,
         )
