@@ -37,9 +37,8 @@ class _Command(TyperCommand):
 
 for name in (module.name for module in pkgutil.iter_modules(cli.__path__)):
     if name != "main" and (command := getattr(importlib.import_module(f"{cli.__name__}.{name}"), "command", None)):
-        app.command(
-            name.replace("_", "-"), cls=_Command, short_help=command.__doc__.partition(". ")[0].rstrip(".") + "."
-        )(command)
+        summary = command.__doc__.partition(". ")[0].rstrip(".") + "."  # Typer would cut it to one line.
+        app.command(name.replace("_", "-"), cls=_Command, short_help=summary)(command)
 
 
 class _ToStandardError(logging.Handler):
