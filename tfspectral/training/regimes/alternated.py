@@ -1,4 +1,4 @@
-"""A few scenes have their spectra, and the others only pictures (Simonetto, 2019)."""
+"""A few scenes have their spectra, and the others only pictures (Simonetto, 2019). Guessed spectra are ours."""
 
 from dataclasses import dataclass
 
