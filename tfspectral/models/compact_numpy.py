@@ -26,7 +26,7 @@ class NumpyCompact:
         self._to_response = camera.respond(last.T).T.copy()
         change = physics.least_change(camera)
         self._to_spectra = np.vstack([last.T - self._to_response.T @ change, change]) * np.float32(scale)
-        self._camera, self._projection = camera, Projection(camera.scaled(1 / scale))
+        self._camera, self._scale, self._projection = camera, np.float32(scale), Projection(camera)
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:
         camera = self._camera
@@ -34,6 +34,7 @@ class NumpyCompact:
         linear = camera.decode(pixels)
         features, brightness = physics.network_inputs(linear)
         inputs = np.vstack([features.T * brightness.T, brightness.T])
+        targets = np.empty_like(linear)
         is_clipped = ((pixels == 0) | (pixels == 1)).any(1)
         spectra, negative = np.empty((len(pixels), self._to_spectra.shape[1]), np.float32), []
         turns = np.empty((2, len(self._to_spectra), min(len(pixels), _BLOCK)), np.float32)
@@ -46,8 +47,10 @@ class NumpyCompact:
                     response = (self._to_response @ rows[: -camera.channels].take(clipped, axis=1)).T
                     bounds = pixels[block][clipped], colours[clipped]
                     colours[clipped] = physics.target_colours(*bounds, response, camera)
+                targets[block] = colours
                 negative.append(block.start + negative_rows(np.matmul(rows.T, self._to_spectra, out=spectra[block])))
-            self._projection.repair_rows(spectra, np.concatenate(negative))
+            index = np.concatenate(negative)
+            self._projection.repair_rows(spectra, index, targets[index] * self._scale)
         return spectra.reshape(*batch.shape[:-1], -1)
 
     def _features(self, rows: np.ndarray, turns: np.ndarray) -> np.ndarray:

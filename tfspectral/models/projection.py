@@ -57,10 +57,10 @@ class Projection:
     def __call__(self, spectra: Any, colours: Any) -> Any:
         return self._replaced(spectra, self.ops.any(spectra < 0, axis=-1), self._repair, spectra, colours)
 
-    def repair_rows(self, spectra: np.ndarray, rows: np.ndarray) -> None:
-        """In place, in NumPy, keeping the colours that they have. A call costs a millisecond, so give it many."""
+    def repair_rows(self, spectra: np.ndarray, rows: np.ndarray, colours: np.ndarray) -> None:
+        """In place, in NumPy. `colours` are those rows' own. A call costs a millisecond, so give it many."""
         if len(rows):
-            spectra[rows] = self._repair(spectra[rows], self.camera.respond(spectra[rows]))
+            spectra[rows] = self._repair(spectra[rows], colours)
 
     def _repair(self, spectra: Any, colours: Any) -> Any:
         """For spectra that all have a negative value. Each stage takes those that the one before left unsettled."""

@@ -133,7 +133,7 @@ class _Spreading(Correction):
         half_widths: Raster | None,
     ) -> None:
         super().__init__(spectra, colours, half_widths)
-        self.wavelengths, self._projection = camera.wavelengths, Projection(camera)
+        self.wavelengths, self._camera, self._projection = camera.wavelengths, camera, Projection(camera)
         self._to_broad, self._unit = to_broad_bands(camera), max(spectra.shape[:2]) / 2
         self.measured = np.array([reference.spectrum for reference in references], np.float64)
         discs = [_read(colours, reference) for reference in references]
@@ -187,7 +187,8 @@ class _Spreading(Correction):
         spectra *= (-learned[:, -1] / places.amplitudes)[:, None]
         spectra += learned[:, :-1]
         spectra += pixels.spectra
-        self._projection.repair_rows(spectra, negative_rows(spectra))
+        negative = negative_rows(spectra)
+        self._projection.repair_rows(spectra, negative, self._camera.respond(spectra[negative]))
         return spectra
 
     def _half_widths_at(self, pixels: Pixels) -> np.ndarray:
