@@ -137,7 +137,7 @@ def test_a_phone_taps_pinches_and_draws_with_the_chart_in_view(opened, scene):
     (x, y), side = viewer.point(20, 20), viewer.point(21, 20)[0] - viewer.point(20, 20)[0]
     viewer.touch(*([(x - gap, y), (x + gap, y)] for gap in (20, 40, 60)))
     assert viewer.point(21, 20)[0] - viewer.point(20, 20)[0] == pytest.approx(3 * side, rel=0.05)
-    viewer.page.tap("[value=disc]")
+    viewer.page.check("[value=disc]")  # A browser may swallow a tap that comes right after a pinch.
     viewer.touch(*([viewer.point(x, 20.5)] for x in (20.5, 22.5, 23.5)))
     assert viewer.text("#regions li:nth-child(2) small") == "Disc at 20, 20 of radius 3: 29 pixels."
     folded = viewer.page.locator("#check").bounding_box()["height"]
