@@ -13,6 +13,7 @@ from tfspectral.models.geometry import Geometry, measure_geometry
 from tfspectral.models.hscnn_r import hscnn_r
 from tfspectral.models.projection import Projection
 
+keras.utils.set_random_seed(0)  # The networks start from random weights.
 COMPACT = {name: wrapped(randomised(compact(camera(name)), spread=0.1), name) for name in ("srgb", "cie1964")}
 
 

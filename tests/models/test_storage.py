@@ -37,7 +37,8 @@ def test_format_version_1_still_opens(name):
 
 
 @pytest.mark.parametrize(("name", "scale"), [("srgb", 1), ("cie1964", 100)])
-def test_a_numpy_predictor_model_gives_in_numpy_what_it_gives_in_keras(name, scale, tmp_path, rng):
+def test_a_saved_compact_model_gives_in_numpy_what_it_gives_in_keras(name, scale, tmp_path, rng):
+    keras.utils.set_random_seed(0)
     network = randomised(compact(camera(name), width=8, blocks=12), spread=0.1)
     model = SpectralModel(network, camera(name).scaled(1 / scale), "%", scale, record={"note": 1})
     save_model(model, tmp_path / "m.keras")
