@@ -116,6 +116,17 @@ def test_a_callback_can_set_the_rate_and_stop_the_run(tmp_path):
     assert float(model.optimizer.learning_rate) == 0.125 and loop.history[-1]["step"] == 2
 
 
+def test_a_callback_sees_every_step_and_changes_no_weight(tmp_path, monkeypatch):
+    monkeypatch.setattr("tfspectral.training.loop.BURST_STEPS", 3)
+    seen, options = [], {"steps": 200, "schedule": "polynomial"}
+    note = keras.callbacks.LambdaCallback(on_train_batch_end=lambda step, logs: seen.append(float(logs["loss"])))
+    watched, _ = train_quietly(tmp_path / "watched", "compact", objects=KerasObjects(callbacks=[note]), **options)
+    in_bursts, loop = train_quietly(tmp_path / "alone", "compact", **options)
+    support.assert_same_weights(watched, in_bursts)
+    assert len(seen) == 200 and min(seen) > 0
+    assert all(0 < row["input wait"] < 1 for row in loop.history if "spectral loss" in row)
+
+
 def test_a_built_network_gets_the_recipe_of_its_name_and_ends_trained_on_any_devices(tmp_path):
     def trained(folder, strategy=None):
         run = small_run(strategy=strategy, width=None, blocks=None, steps=2, refit=False)

@@ -11,8 +11,6 @@ from tfspectral.data.patches import PatchSource
 from tfspectral.models.batches import Batch
 from tfspectral.training.regimes import Cycle
 
-FOR_EVER = 2**48
-
 
 @dataclass
 class Feed:
@@ -23,10 +21,8 @@ class Feed:
     tv_weight: float
     key: tuple[int, ...]
 
-    def dataset(
-        self, start: int = 0, stop: int = FOR_EVER, context: tf.distribute.InputContext | None = None
-    ) -> tf.data.Dataset:
-        """Whole batches, or with a `context` the shares of this worker's replicas in turn."""
+    def dataset(self, start: int = 0, context: tf.distribute.InputContext | None = None) -> tf.data.Dataset:
+        """Endless whole batches, or with a `context` the shares of this worker's replicas in turn."""
         context = context or tf.distribute.InputContext()
         count, replicas = next(iter(self.sources.values())).count, context.num_replicas_in_sync
         local = replicas // context.num_input_pipelines
@@ -45,7 +41,7 @@ class Feed:
                 )
             return tf.nest.flatten(batch)
 
-        return _from_numbers(cut, specs, start * local, stop * local)
+        return _from_numbers(cut, specs, start * local)
 
     def _batch(self, step: int, share: slice, replicas: int) -> Batch:
         current = self.cycle[step % len(self.cycle)]
@@ -58,14 +54,15 @@ class Feed:
         return batch | {"weights": {name: each * np.float32(weight) for name, weight in weights.items()}}
 
 
-def _from_numbers(cut: Callable[[np.int64], list[np.ndarray]], specs: Batch, start: int, stop: int) -> tf.data.Dataset:
+def _from_numbers(cut: Callable[[np.int64], list[np.ndarray]], specs: Batch, start: int) -> tf.data.Dataset:
     flat = tf.nest.flatten(specs)
 
     def element(number: tf.Tensor) -> Batch:
         arrays = tf.numpy_function(cut, [number], [tf.float32] * len(flat))
         return tf.nest.pack_sequence_as(specs, [tf.ensure_shape(a, spec.shape) for a, spec in zip(arrays, flat)])
 
-    return tf.data.Dataset.range(start, stop).map(tf.autograph.experimental.do_not_convert(element)).prefetch(4)
+    numbers = tf.data.Dataset.range(start, 2**62).repeat()  # Replicas take an endless data set without checks.
+    return numbers.map(tf.autograph.experimental.do_not_convert(element)).prefetch(4)
 
 
 def shares(count: int, replicas: int) -> list[slice]:

@@ -9,7 +9,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any
@@ -27,7 +27,7 @@ from tfspectral.models.storage import save_model
 from tfspectral.progress import progress
 from tfspectral.threads import serial_blas
 from tfspectral.training.checkpoints import Checkpoint, Position, latest_checkpoint, save_checkpoint
-from tfspectral.training.distribution import from_chief, is_chief, is_distributed
+from tfspectral.training.distribution import from_chief, has_workers, is_chief, is_distributed
 from tfspectral.training.feeding import Feed, distributed
 from tfspectral.training.objects import inner_optimizer
 from tfspectral.training.recipes import RunRecipe, losses_in
@@ -35,6 +35,7 @@ from tfspectral.training.run_folder import RunFolder
 from tfspectral.training.stages import Stage
 
 CHECKPOINT_SECONDS = float(os.environ.get("TFSPECTRAL_CHECKPOINT_SECONDS", 15))
+BURST_STEPS, BURST_SECONDS = 100, 0.25  # The most that one call of the graph takes. Ctrl-C waits for it.
 logger = logging.getLogger(__name__)
 
 
@@ -72,16 +73,34 @@ class TrainingLoop:
         # XLA cannot hold several replicas, loss scaling, or a metric that runs on the host.
         is_plain = not is_distributed(self.strategy) and owners[1] is owners[2] and not model.compiled_with["metrics"]
         compiles = declaration_of(model.network).compiles and is_plain
-        self._train = tf.function(self._train_step, jit_compile=compiles, autograph=False)
-        self._test = tf.function(partial(self._on_replicas, model.test_step), autograph=False)
+        self._step = tf.function(self._train_step, jit_compile=True, autograph=False) if compiles else self._train_step
+        self._train = tf.function(self._train_steps, autograph=False)
+        # A callback sees each step, and workers must end their bursts together.
+        self._burst = 1 if callbacks or has_workers(self.strategy) else BURST_STEPS
+        self._test = tf.function(lambda batch: self.strategy.run(model.test_step, (batch,)), autograph=False)
 
-    def _on_replicas(self, step: Callable[[Batch], dict[str, tf.Tensor]], batch: Batch) -> dict[str, tf.Tensor]:
-        return self.strategy.experimental_local_results(self.strategy.run(step, (batch,)))[0]
-
-    def _train_step(self, batch: Batch, rate: tf.Tensor) -> dict[str, tf.Tensor]:
+    def _train_step(self, batch: Batch, rate: tf.Tensor) -> None:
         if self.rates:
             inner_optimizer(self.model.optimizer).learning_rate.assign(rate)
-        return self._on_replicas(self.model.train_step, batch)
+        self.strategy.run(self.model.train_step, (batch,))
+
+    def _train_steps(self, batches: Iterator[Batch], rates: tf.Tensor, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """`count` steps, or fewer if the burst's time is up. Returns how many, and the seconds spent on waiting."""
+        deadline = tf.timestamp() + BURST_SECONDS
+
+        def goes_on(done: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
+            return (done == 0) | (done < count) & (tf.timestamp() < deadline)
+
+        def step(done: tf.Tensor, waited: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            with tf.control_dependencies([asked := tf.timestamp()]):
+                batch = next(batches)
+            with tf.control_dependencies(tf.nest.flatten(batch, expand_composites=True)):
+                waited += tf.timestamp() - asked
+            with tf.control_dependencies([waited]):
+                self._step(batch, rates[done])
+            return done + 1, waited
+
+        return tf.while_loop(goes_on, step, (0, np.float64(0)), parallel_iterations=1)
 
     def run(self) -> None:
         self._resume()
@@ -99,26 +118,31 @@ class TrainingLoop:
         return max(1, stage.steps // self.recipe.checks // len(stage.cycle)) * len(stage.cycle)
 
     def _run_stage(self, stage: Stage, signalled: list[int]) -> None:
-        """Nothing here reads a result between checks, unless a callback asks. So a GPU never waits for the host."""
         position, callbacks, interval = self.position, self.callbacks, self._interval(stage)
         feed = Feed(stage.cycle, stage.sources(), self.recipe.tv_weight, (self.seed, position.stage))
-        batches = self.strategy.distribute_datasets_from_function(partial(feed.dataset, position.step, stage.steps))
+        batches = iter(self.strategy.distribute_datasets_from_function(partial(feed.dataset, position.step)))
         validation = [distributed(batch, stage.cycle[0].losses[0], self.strategy) for batch in stage.validation]
         note, first = self._check(stage, validation) if position.step == 0 else "", position.step
         with progress(stage.name, stage.steps, position.step) as update:
-            for batch in self._timed(batches):
+            while position.step < stage.steps:
                 if position.stale >= self.recipe.patience:
                     logger.info("Stopping early at step %d: validation no longer improves.", position.step)
                     break
                 within = position.step % interval
                 if within == 0 or position.step == first:
                     callbacks.on_epoch_begin(position.epoch)
-                rate = self.rates.rate(stage.schedule[0] + position.step, stage.schedule[1]) if self.rates else 0
+                count = min(self._burst, interval - within, stage.steps - position.step)
+                start, length = stage.schedule[0] + position.step, stage.schedule[1]
+                rates = [
+                    self.rates.rate(min(start + step, length), length) if self.rates else 0
+                    for step in range(self._burst)
+                ]
                 callbacks.on_train_batch_begin(within)
-                logs = self._train(batch, np.array(rate, np.float32))
+                done, waited = self._train(batches, np.array(rates, np.float32), np.array(count, np.int32))
                 if callbacks.callbacks:
-                    callbacks.on_train_batch_end(within, logs)
-                position.step += 1
+                    callbacks.on_train_batch_end(within, self.model.get_metrics_result())
+                position.step += int(done)
+                self._waited += float(waited)
                 if position.step % interval == 0 or position.step == stage.steps or self.model.stop_training:
                     note = self._check(stage, validation)
                 if self.model.stop_training:
@@ -137,13 +161,6 @@ class TrainingLoop:
     @property
     def _steps_done(self) -> int:
         return self.position.step + sum(stage.steps for stage in self.stages[: self.position.stage])
-
-    def _timed(self, batches: tf.distribute.DistributedDataset) -> Iterator[Batch]:
-        asked = time.monotonic()
-        for batch in batches:
-            self._waited += time.monotonic() - asked
-            yield batch
-            asked = time.monotonic()
 
     def _results(self) -> dict[str, float]:
         """The metrics since they were last read, over all replicas."""
