@@ -61,8 +61,11 @@ def _from_numbers(cut: Callable[[np.int64], list[np.ndarray]], specs: Batch, sta
         arrays = tf.numpy_function(cut, [number], [tf.float32] * len(flat))
         return tf.nest.pack_sequence_as(specs, [tf.ensure_shape(a, spec.shape) for a, spec in zip(arrays, flat)])
 
+    options = tf.data.Options()
+    options.threading.private_threadpool_size = 1  # Or a cut would wait for a thread of the step's.
+    options.autotune.enabled = False  # Its thread can sleep through the iterator's end, which then takes seconds.
     numbers = tf.data.Dataset.range(start, 2**62).repeat()  # Replicas take an endless data set without checks.
-    return numbers.map(tf.autograph.experimental.do_not_convert(element)).prefetch(4)
+    return numbers.map(tf.autograph.experimental.do_not_convert(element)).prefetch(4).with_options(options)
 
 
 def shares(count: int, replicas: int) -> list[slice]:
