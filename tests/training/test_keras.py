@@ -88,6 +88,19 @@ def test_each_device_gets_its_own_patches(tmp_path):
     assert [int(part.numpy()) for part in parts] == [8, 8] and len({part.device for part in parts}) == 2
 
 
+def test_a_program_can_end_while_batches_are_being_cut():
+    program = """
+import keras, numpy as np, tfspectral
+camera = tfspectral.load_camera("srgb", range(400, 701, 10))
+model = tfspectral.SpectralModel(keras.Sequential([keras.layers.Conv2D(31, 3)]), camera)
+batches = iter(tfspectral.patches([{"cube": np.ones((40, 40, 31))}], model, batch=1024))
+for _ in range(10):
+    next(batches)
+print("done")
+"""
+    assert support.python(program) == "done\n"
+
+
 @pytest.mark.parametrize(("count", "replicas"), [(32, 1), (5, 2), (7, 4), (64, 3)])
 def test_shares_are_whole_pairs_and_leave_no_replica_idle(count, replicas):
     parts = [range(count)[share] for share in shares(count, replicas)]

@@ -1,5 +1,8 @@
 """Batches as `tf.data`, over step numbers. The host cuts only each replica's own patches."""
 
+import atexit
+import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,6 +13,9 @@ import tensorflow as tf
 from tfspectral.data.patches import PatchSource
 from tfspectral.models.batches import Batch
 from tfspectral.training.regimes import Cycle
+
+_AHEAD = 4
+_cutting = threading.Lock()
 
 
 @dataclass
@@ -33,13 +39,13 @@ class Feed:
             lambda part: tf.TensorSpec((count if replicas == 1 else None, *part.shape[1:])), parts
         )
 
-        def cut(number: np.int64) -> list[np.ndarray]:
+        def cut(number: np.int64) -> Batch:
             batch = self._batch(int(number) // local, own[number % local], replicas)
             for name in specs.keys() - batch.keys():
                 batch[name] = tf.nest.map_structure(
                     lambda spec: np.zeros((len(batch["mask"]), *spec.shape[1:]), np.float32), specs[name]
                 )
-            return tf.nest.flatten(batch)
+            return batch
 
         return _from_numbers(cut, specs, start * local)
 
@@ -54,18 +60,31 @@ class Feed:
         return batch | {"weights": {name: each * np.float32(weight) for name, weight in weights.items()}}
 
 
-def _from_numbers(cut: Callable[[np.int64], list[np.ndarray]], specs: Batch, start: int) -> tf.data.Dataset:
+def _from_numbers(cut: Callable[[np.int64], Batch], specs: Batch, start: int) -> tf.data.Dataset:
     flat = tf.nest.flatten(specs)
 
+    def parts(number: np.int64) -> list[np.ndarray]:
+        with _cutting:
+            return tf.nest.flatten(cut(number))
+
     def element(number: tf.Tensor) -> Batch:
-        arrays = tf.numpy_function(cut, [number], [tf.float32] * len(flat))
+        arrays = tf.numpy_function(parts, [number], [tf.float32] * len(flat))
         return tf.nest.pack_sequence_as(specs, [tf.ensure_shape(a, spec.shape) for a, spec in zip(arrays, flat)])
 
     options = tf.data.Options()
     options.threading.private_threadpool_size = 1  # Or a cut would wait for a thread of the step's.
     options.autotune.enabled = False  # Its thread can sleep through the iterator's end, which then takes seconds.
     numbers = tf.data.Dataset.range(start, 2**62).repeat()  # Replicas take an endless data set without checks.
-    return numbers.map(tf.autograph.experimental.do_not_convert(element)).prefetch(4).with_options(options)
+    return numbers.map(tf.autograph.experimental.do_not_convert(element)).prefetch(_AHEAD).with_options(options)
+
+
+@atexit.register
+def _outlast_cuts() -> None:
+    """Python stops any thread that calls it while it shuts down, and the iterator would wait for that one for ever."""
+    for _ in range(4 * _AHEAD):
+        with _cutting:
+            pass
+        time.sleep(0.005)
 
 
 def shares(count: int, replicas: int) -> list[slice]:
