@@ -44,9 +44,10 @@ def test_ergas_and_the_details_by_hand():
     assert np.isnan(measures.scores["ssim"])
 
 
-def test_ssim_equals_tensorflows_and_skips_windows_that_touch_the_mask(rng):
+def test_ssim_equals_tensorflows_and_skips_windows_that_touch_the_mask(rng, monkeypatch):
     import tensorflow as tf
 
+    monkeypatch.setattr(metrics, "_SSIM_ROWS", 7)
     truth = painted(0)
     prediction = np.clip(truth + rng.normal(0, 0.03, truth.shape), 0, 1).astype(np.float32)
     assert metrics.ssim(prediction, truth) == pytest.approx(float(tf.image.ssim(prediction, truth, 1)), abs=1e-4)

@@ -7,6 +7,7 @@ import numpy as np
 
 from tfspectral import colorimetry
 from tfspectral.errors import InputError
+from tfspectral.strips import spans
 from tfspectral.threads import in_parallel
 
 DEFINITIONS = {
@@ -25,6 +26,7 @@ METRICS = tuple(DEFINITIONS)
 HIGHER_IS_BETTER = ("psnr", "ssim")
 NEAR_ZERO = 0.01  # Of a scene's mean value.
 _BLOCK = 2**13
+_SSIM_ROWS = 100  # A strip's bands stay in the processor's cache.
 _SSIM_RADIUS, _SSIM_SIGMA, _SSIM_CONSTANTS = 5, 1.5, (0.01**2, 0.03**2)
 
 
@@ -57,21 +59,25 @@ def ssim(prediction: np.ndarray, truth: np.ndarray, valid: np.ndarray | None = N
     import cv2
 
     inner = np.s_[_SSIM_RADIUS:-_SSIM_RADIUS, _SSIM_RADIUS:-_SSIM_RADIUS]
-    whole = ... if valid is None else cv2.erode(valid.astype(np.uint8), np.ones((side, side), np.uint8))[inner] > 0
+    whole = None if valid is None else cv2.erode(valid.astype(np.uint8), np.ones((side, side), np.uint8))[inner] > 0
     for_means, for_variances = _SSIM_CONSTANTS
 
     def local_mean(plane: np.ndarray) -> np.ndarray:
         return cv2.GaussianBlur(plane, (side, side), _SSIM_SIGMA)[inner]
 
-    def of_band(band: int) -> float:
-        x, y = (np.ascontiguousarray(values[..., band], np.float32) for values in (prediction, truth))
+    def of_band(x: np.ndarray, y: np.ndarray) -> np.ndarray:
         mean_x, mean_y = local_mean(x), local_mean(y)
         product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
         covariance, variances = local_mean(x * y) - product, local_mean(x**2 + y**2) - squares
         brightness = (2 * product + for_means) / (squares + for_means)
-        return _mean((brightness * (2 * covariance + for_variances) / (variances + for_variances))[whole])
+        return brightness * (2 * covariance + for_variances) / (variances + for_variances)
 
-    return float(np.mean(in_parallel(of_band, range(truth.shape[2]))))
+    def of_strip(rows: slice) -> np.ndarray:
+        blocks = (values[rows.start : rows.stop + side - 1].transpose(2, 0, 1) for values in (prediction, truth))
+        total = sum(map(of_band, *(np.ascontiguousarray(block, np.float32) for block in blocks)), np.float64(0))
+        return np.ravel(total if whole is None else total[whole[rows]])
+
+    return _mean(np.concatenate(in_parallel(of_strip, spans(len(truth) - side + 1, _SSIM_ROWS)))) / truth.shape[2]
 
 
 def score(
