@@ -9,6 +9,7 @@ import numpy as np
 from tfspectral.camera import Camera
 from tfspectral.models import archive, physics
 from tfspectral.models.projection import Projection, negative_rows
+from tfspectral.strips import spans
 from tfspectral.threads import serial_blas
 
 _BLOCK = 8000  # Its features stay in the processor's cache.
@@ -29,29 +30,29 @@ class NumpyCompact:
         self._camera, self._scale, self._projection = camera, np.float32(scale), Projection(camera)
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:
-        camera = self._camera
-        pixels = np.asfortranarray(batch.reshape(-1, camera.channels), np.float32)
-        linear = camera.decode(pixels)
-        features, brightness = physics.network_inputs(linear)
+        pixels = np.asfortranarray(batch.reshape(-1, self._camera.channels), np.float32)
+        colours = self._camera.decode(pixels)
+        features, brightness = physics.network_inputs(colours)
         inputs = np.vstack([features.T * brightness.T, brightness.T])
-        targets = np.empty_like(linear)
-        is_clipped = ((pixels == 0) | (pixels == 1)).any(1)
         spectra, negative = np.empty((len(pixels), self._to_spectra.shape[1]), np.float32), []
-        turns = np.empty((2, len(self._to_spectra), min(len(pixels), _BLOCK)), np.float32)
+        blocks = spans(len(pixels), _BLOCK)
+        turns = np.empty((2, len(self._to_spectra), blocks[0].stop), np.float32)
         with serial_blas():
-            for block in (slice(start, start + _BLOCK) for start in range(0, len(pixels), _BLOCK)):
+            for block in blocks:
                 rows = self._features(inputs[:, block], turns)
-                colours = rows[-camera.channels :].T
-                colours[:] = linear[block]
-                if len(clipped := np.flatnonzero(is_clipped[block])):
-                    response = (self._to_response @ rows[: -camera.channels].take(clipped, axis=1)).T
-                    bounds = pixels[block][clipped], colours[clipped]
-                    colours[clipped] = physics.target_colours(*bounds, response, camera)
-                targets[block] = colours
+                self._aim(rows, pixels[block], colours[block])
                 negative.append(block.start + negative_rows(np.matmul(rows.T, self._to_spectra, out=spectra[block])))
             index = np.concatenate(negative)
-            self._projection.repair_rows(spectra, index, targets[index] * self._scale)
+            self._projection.repair_rows(spectra, index, colours[index] * self._scale)
         return spectra.reshape(*batch.shape[:-1], -1)
+
+    def _aim(self, rows: np.ndarray, pixels: np.ndarray, colours: np.ndarray) -> None:
+        """Turn the linear `colours` into those that the spectra must give, and put them in the spare `rows`."""
+        camera = self._camera
+        if not camera.is_linear and len(clipped := np.flatnonzero(((pixels == 0) | (pixels == 1)).any(1))):
+            response = (self._to_response @ rows[: -camera.channels].take(clipped, axis=1)).T
+            colours[clipped] = physics.target_colours(pixels[clipped], colours[clipped], response, camera)
+        rows[-camera.channels :] = colours.T
 
     def _features(self, rows: np.ndarray, turns: np.ndarray) -> np.ndarray:
         """The last hidden layer's rows, the row of brightness, and a spare row for each channel.
