@@ -130,7 +130,7 @@ def test_a_callback_can_set_the_rate_and_stop_the_run(tmp_path):
 
 
 def test_a_callback_sees_every_step_and_changes_no_weight(tmp_path, monkeypatch):
-    monkeypatch.setattr("tfspectral.training.loop.BURST_STEPS", 3)
+    monkeypatch.setattr("tfspectral.training.bursts.MOST_STEPS", 3)
     seen, options = [], {"steps": 200, "schedule": "polynomial"}
     note = keras.callbacks.LambdaCallback(on_train_batch_end=lambda step, logs: seen.append(float(logs["loss"])))
     watched, _ = train_quietly(tmp_path / "watched", "compact", objects=KerasObjects(callbacks=[note]), **options)

@@ -20,14 +20,14 @@ import tensorflow as tf
 
 from tfspectral.errors import InputError
 from tfspectral.models.batches import Batch
-from tfspectral.models.declaration import declaration_of
 from tfspectral.models.recipe import Recipe
 from tfspectral.models.spectral_model import SpectralModel
 from tfspectral.models.storage import save_model
 from tfspectral.progress import progress
 from tfspectral.threads import serial_blas
+from tfspectral.training.bursts import Bursts
 from tfspectral.training.checkpoints import Checkpoint, Position, latest_checkpoint, save_checkpoint
-from tfspectral.training.distribution import from_chief, has_workers, is_chief, is_distributed
+from tfspectral.training.distribution import from_chief, is_chief
 from tfspectral.training.feeding import Feed, distributed
 from tfspectral.training.objects import inner_optimizer
 from tfspectral.training.recipes import RunRecipe, losses_in
@@ -35,7 +35,6 @@ from tfspectral.training.run_folder import RunFolder
 from tfspectral.training.stages import Stage
 
 CHECKPOINT_SECONDS = float(os.environ.get("TFSPECTRAL_CHECKPOINT_SECONDS", 15))
-BURST_STEPS, BURST_SECONDS = 100, 0.25  # The most that one call of the graph takes. Ctrl-C waits for it.
 logger = logging.getLogger(__name__)
 
 
@@ -69,38 +68,8 @@ class TrainingLoop:
         self.variables = list({id(each): each for owner in owners for each in owner.variables}.values())
         self._saved_at = self._checked_at = time.monotonic()
         self._waited = 0.0
-
-        # XLA cannot hold several replicas, loss scaling, or a metric that runs on the host.
-        is_plain = not is_distributed(self.strategy) and owners[1] is owners[2] and not model.compiled_with["metrics"]
-        compiles = declaration_of(model.network).compiles and is_plain
-        self._step = tf.function(self._train_step, jit_compile=True, autograph=False) if compiles else self._train_step
-        self._train = tf.function(self._train_steps, autograph=False)
-        # A callback sees each step, and workers must end their bursts together.
-        self._burst = 1 if callbacks or has_workers(self.strategy) else BURST_STEPS
+        self._burst = Bursts(model, sets_rate=rates is not None)
         self._test = tf.function(lambda batch: self.strategy.run(model.test_step, (batch,)), autograph=False)
-
-    def _train_step(self, batch: Batch, rate: tf.Tensor) -> None:
-        if self.rates:
-            inner_optimizer(self.model.optimizer).learning_rate.assign(rate)
-        self.strategy.run(self.model.train_step, (batch,))
-
-    def _train_steps(self, batches: Iterator[Batch], rates: tf.Tensor, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """`count` steps, or fewer if the burst's time is up. Returns how many, and the seconds spent on waiting."""
-        deadline = tf.timestamp() + BURST_SECONDS
-
-        def goes_on(done: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
-            return (done == 0) | (done < count) & (tf.timestamp() < deadline)
-
-        def step(done: tf.Tensor, waited: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            with tf.control_dependencies([asked := tf.timestamp()]):
-                batch = next(batches)
-            with tf.control_dependencies(tf.nest.flatten(batch, expand_composites=True)):
-                waited += tf.timestamp() - asked
-            with tf.control_dependencies([waited]):
-                self._step(batch, rates[done])
-            return done + 1, waited
-
-        return tf.while_loop(goes_on, step, (0, np.float64(0)), parallel_iterations=1)
 
     def run(self) -> None:
         self._resume()
@@ -123,6 +92,10 @@ class TrainingLoop:
         batches = iter(self.strategy.distribute_datasets_from_function(partial(feed.dataset, position.step)))
         validation = [distributed(batch, stage.cycle[0].losses[0], self.strategy) for batch in stage.validation]
         note, first = self._check(stage, validation) if position.step == 0 else "", position.step
+
+        def rate(step: int) -> float:
+            return self.rates.rate(stage.schedule[0] + step, stage.schedule[1]) if self.rates else 0
+
         with progress(stage.name, stage.steps, position.step) as update:
             while position.step < stage.steps:
                 if position.stale >= self.recipe.patience:
@@ -131,18 +104,13 @@ class TrainingLoop:
                 within = position.step % interval
                 if within == 0 or position.step == first:
                     callbacks.on_epoch_begin(position.epoch)
-                count = min(self._burst, interval - within, stage.steps - position.step)
-                start, length = stage.schedule[0] + position.step, stage.schedule[1]
-                rates = [
-                    self.rates.rate(min(start + step, length), length) if self.rates else 0
-                    for step in range(self._burst)
-                ]
+                end = position.step + (1 if callbacks.callbacks else interval - within)  # A callback sees each step.
                 callbacks.on_train_batch_begin(within)
-                done, waited = self._train(batches, np.array(rates, np.float32), np.array(count, np.int32))
+                done, waited = self._burst(batches, range(position.step, min(end, stage.steps)), rate)
                 if callbacks.callbacks:
                     callbacks.on_train_batch_end(within, self.model.get_metrics_result())
-                position.step += int(done)
-                self._waited += float(waited)
+                position.step += done
+                self._waited += waited
                 if position.step % interval == 0 or position.step == stage.steps or self.model.stop_training:
                     note = self._check(stage, validation)
                 if self.model.stop_training:
