@@ -1,7 +1,7 @@
 """The one training step, which serves every regime, Keras's `fit` and the command's loop."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import keras
@@ -35,7 +35,9 @@ class Steps(keras.Model):
             raise InputError("loss_weights: there is one spectral loss, and a regime gives the weights of its others")
         given = [*(metrics or ()), *(weighted_metrics or ())]
         self._objective = _Objective(
-            spectral_loss(loss), [as_metric(metric, self.camera.wavelengths) for metric in given]
+            spectral_loss(loss),
+            [as_metric(metric, self.camera.wavelengths) for metric in given],
+            self.camera.scaled(self.scale),
         )
         super().compile(optimizer, **options)
         self.loss = loss
@@ -61,7 +63,7 @@ class Steps(keras.Model):
         import tensorflow as tf
 
         batch = self._as_batch(data)
-        batch = self._render(batch) if "originals" in batch else batch
+        batch = self._objective.render(batch) if "originals" in batch else batch
         with tf.GradientTape() as tape:
             loss = self._measure(batch, training=True) / tf.distribute.get_strategy().num_replicas_in_sync
             scaled = self.optimizer.scale_loss(loss)
@@ -70,16 +72,8 @@ class Steps(keras.Model):
 
     def test_step(self, data: Any) -> dict[str, Tensor]:
         unchanged = {name: part for name, part in self._as_batch(data).items() if name != "changes"}
-        self._measure(rendered(unchanged, self.camera.scaled(self.scale), ops), training=False)
+        self._measure(rendered(unchanged, self._objective.camera, ops), training=False)
         return self.get_metrics_result()
-
-    @cached_property
-    def _render(self) -> Callable[[Batch], Batch]:
-        """XLA fuses its many passes over the spectra."""
-        import tensorflow as tf
-
-        render = partial(rendered, camera=self.camera.scaled(self.scale), ops=ops)
-        return tf.function(lambda batch: render(batch), jit_compile=True, autograph=False)
 
     def _as_batch(self, data: Any) -> Batch:
         if isinstance(data, dict):
@@ -109,7 +103,7 @@ class Steps(keras.Model):
                 return patch_losses(objective.loss, batch["spectra"], prediction, counted)
             if name == "variation":
                 return patch_losses(SpectralTotalVariation(), ops.zeros_like(prediction), prediction, counted)
-            loss = RGBReprojection(self.camera.scaled(self.scale))
+            loss = RGBReprojection(objective.camera)
             negative = ops.mean(ops.relu(-prediction), axis=(1, 2, 3))  # Prediction will cut it off.
             return patch_losses(loss, inner(batch["picture"], mask), prediction, counted) + negative
 
@@ -130,6 +124,13 @@ class Steps(keras.Model):
 class _Objective:
     """What `compile` was given. Keras does not look inside, so the saved weights stay the network's alone."""
 
-    def __init__(self, loss: keras.losses.Loss, scores: list[keras.Metric]) -> None:
-        self.loss, self.scores = loss, scores
+    def __init__(self, loss: keras.losses.Loss, scores: list[keras.Metric], camera: Camera) -> None:
+        self.loss, self.scores, self.camera = loss, scores, camera
         self.means = {name: keras.metrics.Mean(name=f"{name}_loss") for name in ("spectral", "rgb")}
+
+    @cached_property
+    def render(self) -> Callable[[Batch], Batch]:
+        """XLA fuses its many passes over the spectra."""
+        import tensorflow as tf
+
+        return tf.function(lambda batch: rendered(batch, self.camera, ops), jit_compile=True, autograph=False)
