@@ -12,7 +12,7 @@ from tfspectral.evaluation.pages import Section, report_page
 from tfspectral.evaluation.scoring import json_ready, score_model
 from tfspectral.evaluation.verdict import verdict
 from tfspectral.inference.api import predictor_for
-from tfspectral.inference.predictor import PIXEL_TILE, Predictor
+from tfspectral.inference.predictor import Predictor
 from tfspectral.inference.tiling import Prediction
 from tfspectral.metrics import METRICS
 
@@ -41,11 +41,7 @@ def run_report(
     """The contents of `metrics.json` and `report.html`. Baselines map a picture to spectra, the regression first."""
     predictor, record = predictor_for(model), model.record
     results = score_model(predictor, split) if split.test else split.describe() | {"scenes": {}, "mean": None}
-    others = {
-        name: score_model(Predictor(run, model.camera, tile=PIXEL_TILE), split)
-        for name, run in baselines.items()
-        if split.test
-    }
+    others = {name: score_model(Predictor(run, model.camera), split) for name, run in baselines.items() if split.test}
     results |= {
         "baselines": {name: other["mean"] for name, other in others.items()},
         "verdict": verdict(results, others, history),

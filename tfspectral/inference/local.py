@@ -2,50 +2,37 @@
 
 import queue
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfspectral.inference.predictor import NUMPY_TILE, PIXEL_TILE, Predictor
+from tfspectral.inference.predictor import Predictor
 from tfspectral.models.declaration import declaration_of
 from tfspectral.models.spectral_model import SpectralModel
-from tfspectral.threads import WORKERS
 
 TILE = 512
+_PIXEL_TILE = 128  # For a per-pixel network: so few pixels stay in the processor's cache.
 _TILES_PER_RADIUS = 30  # The halo is then about a seventh of the work.
 _LONGEST_TILE = 1024
 
 
 def local_predictor(model: SpectralModel, devices: list[str] | None = None) -> Predictor:
     """`devices` share the tiles. By default they are the GPUs, unless the network runs sooner in NumPy."""
-    radius, in_numpy = model.geometry.radius, declaration_of(model.network).in_numpy
-    crops, is_on_cpu = False, True
-    gpus = [device.name for device in tf.config.list_logical_devices("GPU")]
-    tile, workers = (PIXEL_TILE, WORKERS) if radius == 0 else (max(TILE, _TILES_PER_RADIUS * (radius or 0)), 1)
-    if in_numpy and model.whitening is None and not devices:
-        run, tile = in_numpy(model.network, model.scale), NUMPY_TILE
-    elif names := devices or gpus:
-        run, tile, workers = _on_devices(_traced(model), names), max(tile, TILE), len(names)
-        is_on_cpu = False
-    else:
-        crops = bool(radius) and (model.geometry.margin, model.geometry.multiple) == (radius, 1)
-        run = _traced(model, pad=not crops)
-        if declaration_of(model.network).quick:  # It needs little memory, so one tile runs while another is stored.
-            workers = max(workers, 2)
-    return Predictor(
-        run,
-        model.camera,
-        radius=radius,
-        units=model.units,
-        identity=model.identity,
-        record=model.record,
-        tile=min(tile, _LONGEST_TILE),
-        workers=workers,
-        crops=crops,
-        is_on_cpu=is_on_cpu,
-        multiple=model.geometry.multiple,
-    )
+    radius, multiple, declaration = model.geometry.radius, model.geometry.multiple, declaration_of(model.network)
+    facts: dict[str, Any] = {"units": model.units, "identity": model.identity, "record": model.record}
+    predictor = partial(Predictor, camera=model.camera, radius=radius, multiple=multiple, **facts)
+    if declaration.in_numpy and model.whitening is None and not devices:
+        return predictor(declaration.in_numpy(model.network, model.scale))
+    tile = min(max(TILE, _TILES_PER_RADIUS * (radius or 0)), _LONGEST_TILE)
+    if names := devices or [device.name for device in tf.config.list_logical_devices("GPU")]:
+        return predictor(_on_devices(_traced(model), names), tile=tile, workers=len(names), is_on_cpu=False)
+    if radius == 0:
+        return predictor(_traced(model), tile=_PIXEL_TILE)
+    crops = (model.geometry.margin, multiple) == (radius, 1)
+    workers = 2 if declaration.quick else 1  # A quick form needs little memory, so a tile runs while one is stored.
+    return predictor(_traced(model, pad=not crops), tile=tile, workers=workers, crops=crops)
 
 
 @lru_cache(4)

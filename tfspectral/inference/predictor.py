@@ -8,14 +8,13 @@ import numpy as np
 
 from tfspectral.camera import Camera
 from tfspectral.models.uncertainty import Uncertainty
-
-PIXEL_TILE = 128  # For a per-pixel network: so few pixels stay in the processor's cache.
-NUMPY_TILE = 384  # A network in NumPy minds the cache itself, and takes a whole thin strip at once.
+from tfspectral.threads import WORKERS
 
 
 @dataclass
 class Predictor:
-    """
+    """The defaults are those of a per-pixel network in NumPy.
+
     Attributes:
         run: maps batch × height × width × channels floats to spectra.
         radius: how far from a pixel the network looks, or None if it may look at the whole picture.
@@ -34,12 +33,12 @@ class Predictor:
     units: str = ""
     identity: str = ""
     record: dict[str, Any] = field(default_factory=dict)
-    tile: int = 512
+    tile: int = 384  # A network in NumPy minds the cache itself, and takes a whole thin strip at once.
     max_pixels: int = 2**22
-    workers: int = 1
+    workers: int = WORKERS
     crops: bool = False
     multiple: int = 1
-    is_on_cpu: bool = False
+    is_on_cpu: bool = True
     uncertainty: Uncertainty | None = None
 
     def __post_init__(self) -> None:

@@ -5,9 +5,8 @@ import json
 from pathlib import Path
 
 from tfspectral.camera import Camera
-from tfspectral.inference.predictor import NUMPY_TILE, Predictor
+from tfspectral.inference.predictor import Predictor
 from tfspectral.models import archive
-from tfspectral.threads import WORKERS
 
 
 def numpy_predictor(path: Path) -> Predictor | None:
@@ -23,7 +22,4 @@ def numpy_predictor(path: Path) -> Predictor | None:
             units=config["units"],
             identity=archive.identity(config["network"]["config"]["name"], weights),
             record=json.loads(config["record"]),
-            tile=NUMPY_TILE,
-            workers=WORKERS,
-            is_on_cpu=True,
         )

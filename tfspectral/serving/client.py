@@ -108,6 +108,7 @@ def remote_predictor(url: str, timeout: float = 60) -> tuple[Predictor, bool]:
         max_pixels=facts["max_pixels"],
         workers=2,
         multiple=multiple,
+        is_on_cpu=False,
     )
     return predictor, facts["ensemble"]
 
