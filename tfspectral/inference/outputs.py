@@ -9,8 +9,7 @@ from tfspectral.inference.reconstruction import Reconstruction
 from tfspectral.io.atomic import require_room, staged
 from tfspectral.io.cube_writers import FORMATS, SUFFIXES, cube_files, flags_path, uncertainty_path, write_raster
 from tfspectral.io.picture_writers import encode_png
-from tfspectral.strips import masked, spans
-from tfspectral.threads import WORKERS, one_ahead
+from tfspectral.strips import map_strips, masked
 
 
 def output_paths(pictures: list[Path], out: Path, format_name: str | None) -> list[Path]:
@@ -54,9 +53,7 @@ def write_outputs(result: Reconstruction, path: Path, with_uncertainty: bool) ->
         write_raster(temporary, masked(result.spectra, result.photo.opaque), result.labels)
         if half_widths:
             write_raster(uncertainty_path(temporary), masked(half_widths, result.photo.opaque), result.labels)
-            height, width = half_widths.shape[:2]
-            strips = one_ahead(lambda rows: result.flags[rows, :], spans(height, 1 + 2**18 // width), WORKERS)
-            flags = np.concatenate(list(strips))
+            flags = map_strips(result.flags, lambda strip: strip.astype(np.uint8))
             flags_path(temporary).write_bytes(encode_png(flags))
         if result.overlay:
             result.overlay.save(overlay_path(temporary))

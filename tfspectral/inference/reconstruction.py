@@ -118,7 +118,7 @@ class Reconstruction:
                 flags[..., 2:] = unfamiliar[region]
             return flags.view(np.uint8) * np.uint8(255)
 
-        return Computed((*picture.shape[:2], 3), compute)
+        return Computed((*picture.shape[:2], 3), compute, is_per_pixel=True)
 
     @cached_property
     def colours(self) -> Raster:
