@@ -3,19 +3,30 @@
 import tempfile
 from functools import partial
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 import tfspectral
 from benchmarks.common import best_times, parser, print_header, print_row
 from tfspectral.models.efficient import efficient_cnn
+from tfspectral.models.layers import ChannelPReLU
+
+
+def stock_layer(layer: keras.Layer) -> keras.Layer:
+    """The same function in one of Keras's own layers."""
+    if isinstance(layer, ChannelPReLU):
+        return keras.layers.PReLU(shared_axes=[1, 2])
+    kind = next(base for base in type(layer).__mro__ if base.__module__.startswith("keras."))
+    return kind.from_config(layer.get_config())
 
 
 def main() -> None:
     options = parser(__doc__, cave=False)
     options.add_argument("sides", type=int, nargs="*", default=[512, 1024, 2048])
     sides, rng = options.parse_args().sides, np.random.default_rng(0)
-    network, stock = efficient_cnn(31), efficient_cnn(31, stock_layers=True)
+    network = efficient_cnn(31)
+    stock = keras.models.clone_model(network, clone_function=stock_layer)
     for ours, theirs in zip(network.weights, stock.weights, strict=True):
         ours.assign(ours + rng.normal(0, 0.02, ours.shape))
         theirs.assign(ours.numpy().reshape(theirs.shape))

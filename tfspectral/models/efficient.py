@@ -25,12 +25,12 @@ def _numbers(block: int) -> tuple[str, str]:
     return (str(3 + 2 * block), str(4 + 2 * block)) if block < 2 else (f"_block{block}a", f"_block{block}b")
 
 
-def _wired(picture: Tensor, layers: Layers, blocks: int, crop: type[keras.Layer] = Crop) -> Tensor:
+def _wired(picture: Tensor, layers: Layers, blocks: int) -> Tensor:
     def summed(*terms: Tensor) -> Tensor:
         return layers.get("add", keras.layers.Add())(list(terms)) if terms[1:] else terms[0]
 
     def unit(number: str, features: Tensor, *skips: tuple[Tensor, int]) -> Tensor:
-        cropped = (crop(margin)(skip) for skip, margin in skips)
+        cropped = (Crop(margin)(skip) for skip, margin in skips)
         return layers[f"prelu{number}"](summed(layers[f"conv{number}"](features), *cropped))
 
     wide = unit("1", picture)
@@ -40,7 +40,7 @@ def _wired(picture: Tensor, layers: Layers, blocks: int, crop: type[keras.Layer]
         long_skip = [(shrunk, 2 * blocks)] if 0 < block == blocks - 1 else []
         features = unit(second, unit(first, features), (features, 2), *long_skip)
     deep = layers["conv8"](unit("7", features, (wide, 2 * blocks)))
-    cube = summed(layers["conv9"](crop(1 + 2 * blocks)(picture)), deep)
+    cube = summed(layers["conv9"](Crop(1 + 2 * blocks)(picture)), deep)
     return layers["prelu8"](cube) if "prelu8" in layers else cube
 
 
@@ -94,33 +94,23 @@ def _start_linear(plain: keras.Model, regress: Start) -> None:
     quick=_quick,
 )
 def efficient_cnn(
-    bands: int,
-    channels: int = 3,
-    width: int = 128,
-    blocks: int = 2,
-    final_prelu: bool = False,
-    stock_layers: bool = False,
+    bands: int, channels: int = 3, width: int = 128, blocks: int = 2, final_prelu: bool = False
 ) -> keras.Model:
     """An unpadded network: each edge loses 4 + 2 × `blocks` pixels.
 
     `width` is the number of features outside the residual blocks, which have a quarter as many. `final_prelu`
-    adds the activation that the authors' released weights have and their paper does not. `stock_layers` builds the
-    same function from Keras's own layers, which are slower.
+    adds the activation that the authors' released weights have and their paper does not.
 
     >>> tuple(efficient_cnn(31)(np.zeros((1, 36, 36, 3))).shape)
     (1, 20, 20, 31)
     """
     narrow = max(1, width // 4)
-    stock = partial(keras.layers.PReLU, shared_axes=[1, 2]), keras.layers.Cropping2D, keras.layers.Conv2D
-    prelu, crop, pointwise = stock if stock_layers else (ChannelPReLU, Crop, PointwiseConv2D)
     inner = {number: (narrow, 3) for block in range(blocks) for number in _numbers(block)}
     shapes = {"1": (width, 5), "2": (narrow, 1), **inner, "7": (width, 1), "8": (bands, 5), "9": (bands, 7)}
     layers = [
-        (keras.layers.Conv2D if size > 1 else pointwise)(filters, size, name=f"conv{number}")
+        (keras.layers.Conv2D if size > 1 else PointwiseConv2D)(filters, size, name=f"conv{number}")
         for number, (filters, size) in shapes.items()
     ]
-    layers += [prelu(name=f"prelu{number}") for number in ["1", "2", *inner, "7", *["8"] * final_prelu]]
+    layers += [ChannelPReLU(name=f"prelu{number}") for number in ["1", "2", *inner, "7", *["8"] * final_prelu]]
     picture = keras.Input((None, None, channels))
-    return keras.Model(
-        picture, _wired(picture, {layer.name: layer for layer in layers}, blocks, crop), name="efficient"
-    )
+    return keras.Model(picture, _wired(picture, {layer.name: layer for layer in layers}, blocks), name="efficient")
