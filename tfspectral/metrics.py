@@ -74,7 +74,7 @@ def ssim(prediction: np.ndarray, truth: np.ndarray, valid: np.ndarray | None = N
 
     def of_strip(rows: slice) -> np.ndarray:
         blocks = (values[rows.start : rows.stop + side - 1].transpose(2, 0, 1) for values in (prediction, truth))
-        total = sum(map(of_band, *(np.ascontiguousarray(block, np.float32) for block in blocks)), np.float64(0))
+        total = np.asarray(sum(map(of_band, *(np.ascontiguousarray(block, np.float32) for block in blocks))))
         return np.ravel(total if whole is None else total[whole[rows]])
 
     return _mean(np.concatenate(in_parallel(of_strip, spans(len(truth) - side + 1, _SSIM_ROWS)))) / truth.shape[2]

@@ -24,15 +24,15 @@ def local_predictor(model: SpectralModel, devices: list[str] | None = None) -> P
     facts: dict[str, Any] = {"units": model.units, "identity": model.identity, "record": model.record}
     predictor = partial(Predictor, camera=model.camera, radius=radius, multiple=multiple, **facts)
     if declaration.in_numpy and model.whitening is None and not devices:
-        return predictor(declaration.in_numpy(model.network, model.scale))
+        return predictor(run=declaration.in_numpy(model.network, model.scale))
     tile = min(max(TILE, _TILES_PER_RADIUS * (radius or 0)), _LONGEST_TILE)
     if names := devices or [device.name for device in tf.config.list_logical_devices("GPU")]:
-        return predictor(_on_devices(_traced(model), names), tile=tile, workers=len(names), is_on_cpu=False)
+        return predictor(run=_on_devices(_traced(model), names), tile=tile, workers=len(names), is_on_cpu=False)
     if radius == 0:
-        return predictor(_traced(model), tile=_PIXEL_TILE)
+        return predictor(run=_traced(model), tile=_PIXEL_TILE)
     crops = (model.geometry.margin, multiple) == (radius, 1)
     workers = 2 if declaration.quick else 1  # A quick form needs little memory, so a tile runs while one is stored.
-    return predictor(_traced(model, pad=not crops), tile=tile, workers=workers, crops=crops)
+    return predictor(run=_traced(model, pad=not crops), tile=tile, workers=workers, crops=crops)
 
 
 @lru_cache(4)
