@@ -11,6 +11,7 @@ from tfspectral.models.augmentation import changed, draw_changes
 from tfspectral.models.features import chromaticity_and_brightness, colour_position
 from tfspectral.models.gaussian_process import GaussianProcess, Kernel
 from tfspectral.strips import spans
+from tfspectral.threads import in_parallel
 
 KERNEL = Kernel(brightness_weight=0.1, length=0.3, noise=0.1)  # It beat one that is tuned to the few spectra at hand.
 _BLOCK = 2**13
@@ -30,7 +31,8 @@ def smooth_labels(camera: Camera, colours: np.ndarray, spectra: np.ndarray, pixe
     pairs = (matrix[:, :, None] * matrix[:, None]).reshape(len(matrix), -1)
     ridge = 1e-6 * np.eye(camera.channels, dtype=np.float32)
 
-    def labelled(linear: np.ndarray) -> np.ndarray:
+    def labelled(block: slice) -> np.ndarray:
+        linear = camera.decode(pixels[block])
         spread, response = np.hsplit(process(linear), [len(matrix)])
         brightness = chromaticity_and_brightness(linear)[1]
         guess = brightness * np.square(np.square(spread / brightness))
@@ -40,7 +42,7 @@ def smooth_labels(camera: Camera, colours: np.ndarray, spectra: np.ndarray, pixe
         change = np.linalg.solve(system, (response - guess @ matrix)[..., None])[..., 0]
         return np.maximum(guess + room * (change @ matrix.T), 0)
 
-    return np.concatenate([labelled(camera.decode(pixels[block])) for block in spans(len(pixels), _BLOCK)])
+    return np.concatenate(in_parallel(labelled, spans(len(pixels), _BLOCK)))
 
 
 def guessed_labels(camera: Camera, scale: float, scenes: Sequence[Scene], seed: int, pixels: np.ndarray) -> np.ndarray:
