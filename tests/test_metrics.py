@@ -28,11 +28,22 @@ def test_delta_e_between_two_greys():
     assert metrics.score(np.full((1, 31), 0.2), np.full((1, 31), 0.3), BANDS)["delta_e"] == pytest.approx(expected)
 
 
-def test_scoring_in_blocks_equals_scoring_at_once():
-    truth, prediction = painted(0, 128), painted(1, 128)
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_scoring_in_blocks_equals_scoring_at_once(dtype):
+    truth, prediction = (painted(seed, 200).astype(dtype) for seed in (0, 1))
     scores = metrics.score(prediction, truth, BANDS)
+    truth, prediction = truth.astype(float), prediction.astype(float)
     assert scores["mrae"] == pytest.approx(np.mean(np.abs(prediction - truth) / truth), rel=1e-5)
     assert scores["rmse"] == pytest.approx(np.sqrt(np.mean((prediction - truth) ** 2)), rel=1e-5)
+
+
+@pytest.mark.parametrize("degrees", [0, 0.001, 1, 90, 179])
+def test_a_small_angle_keeps_its_digits_in_float32(degrees):
+    def at(angle, length):
+        return np.float32([[length * np.cos(np.radians(angle)), length * np.sin(np.radians(angle))]])
+
+    scores = metrics.score(at(30 + degrees, 0.9), at(30, 0.01), np.array([500.0, 600.0]))
+    assert scores["sam"] == pytest.approx(degrees, abs=2e-5)
 
 
 def test_ergas_and_the_details_by_hand():

@@ -1,7 +1,8 @@
 """Each metric, defined once. Score each scene, then average."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +26,7 @@ DEFINITIONS = {
 METRICS = tuple(DEFINITIONS)
 HIGHER_IS_BETTER = ("psnr", "ssim")
 NEAR_ZERO = 0.01  # Of a scene's mean value.
-_BLOCK = 2**13
+_BLOCK = 2**14
 _SSIM_ROWS = 100  # A strip's bands stay in the processor's cache.
 _SSIM_RADIUS, _SSIM_SIGMA, _SSIM_CONSTANTS = 5, 1.5, (0.01**2, 0.03**2)
 
@@ -40,7 +41,7 @@ class Measures(NamedTuple):
 
 def mrae(prediction: np.ndarray, truth: np.ndarray) -> float:
     """Mean of |prediction − truth| / truth, where truth > 0."""
-    return _mean(np.abs(_relative_errors(prediction, truth)))
+    return _mean(np.abs(prediction - truth)[truth > 0] / truth[truth > 0])
 
 
 def rmse(prediction: np.ndarray, truth: np.ndarray) -> float:
@@ -103,13 +104,9 @@ def measure(
         raise InputError("no valid pixel is left to score")
     to_xyz, floor = colorimetry.xyz_matrix(wavelengths), NEAR_ZERO * _mean(truth)
 
-    def sums(start: int) -> dict[str, tuple[np.ndarray, int]]:
-        terms = _terms(prediction[start : start + _BLOCK], truth[start : start + _BLOCK], to_xyz, floor)
-        return {name: (values.sum(0, dtype=np.float64), len(values)) for name, values in terms.items()}
-
-    blocks = in_parallel(sums, range(0, len(truth), _BLOCK))
+    blocks = in_parallel(lambda rows: _sums(prediction[rows], truth[rows], to_xyz, floor), spans(len(truth), _BLOCK))
     with np.errstate(divide="ignore", invalid="ignore"):
-        totals = {name: np.sum([block[name][0] for block in blocks], axis=0) for name in blocks[0]}
+        totals = {name: np.array([block[name][0] for block in blocks], float).sum(0) for name in blocks[0]}
         means = {name: total / sum(block[name][1] for block in blocks) for name, total in totals.items()}
         mean = {name: values.mean() for name, values in means.items()}
         root, lit = np.sqrt(mean["squared"]), means["truth"] > 0
@@ -137,33 +134,36 @@ def _mean(values: np.ndarray) -> float:
     return float(values.mean(dtype=np.float64)) if values.size else float("nan")
 
 
-def _relative_errors(prediction: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    positive = truth > 0
-    return (prediction - truth) / truth if positive.all() else (prediction - truth)[positive] / truth[positive]
-
-
-def _terms(prediction: np.ndarray, truth: np.ndarray, to_xyz: np.ndarray, floor: float) -> dict[str, np.ndarray]:
-    """The values whose means make up the metrics."""
-    difference, relative = prediction - truth, np.abs(_relative_errors(prediction, truth)).ravel()
-    near_zero = relative * (truth < floor)[truth > 0]
-    prediction, truth = prediction.astype(np.float64), truth.astype(np.float64)  # Small angles need it.
-    lengths = np.sqrt(np.einsum("pb,pb->p", prediction, prediction) * np.einsum("pb,pb->p", truth, truth))
-    cosines = np.einsum("pb,pb->p", prediction, truth)[lengths > 0] / lengths[lengths > 0]
+def _sums(prediction: np.ndarray, truth: np.ndarray, to_xyz: np.ndarray, floor: float) -> dict[str, tuple[Any, int]]:
+    """The totals and counts whose means make up the metrics. NumPy's pairwise sums keep float32's digits."""
+    prediction, truth = (v.astype(np.result_type(v, np.float32), copy=False) for v in (prediction, truth))
+    error, positive = np.abs(prediction - truth), truth > 0
+    relative, count = error / np.where(positive, truth, np.inf), np.count_nonzero(positive)
+    angles, differences = _angles(prediction, truth), _colour_differences(prediction, truth, to_xyz)
     return {
-        "truth": truth,
-        "mae": np.abs(difference),
-        "squared": np.square(difference),
-        "mrae": relative,
-        "near_zero": near_zero,
-        "relative_squared": np.square(relative),
-        "sam": np.degrees(np.arccos(np.clip(cosines, -1, 1))),
-        "delta_e": _colour_differences(prediction, truth, to_xyz),
+        "truth": (truth.sum(0, dtype=np.float64), len(truth)),
+        "squared": (np.square(error).sum(0, dtype=np.float64), len(truth)),
+        "mae": (error.sum(), error.size),
+        "mrae": (relative.sum(), count),
+        "near_zero": ((relative * (truth < floor)).sum(), count),
+        "relative_squared": (np.square(relative).sum(), count),
+        "sam": (angles.sum(), len(angles)),
+        "delta_e": (differences.sum(), len(differences)),
     }
+
+
+def _angles(prediction: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """In degrees, where neither is zero. They come from the tangent, since a small angle's cosine loses its digits."""
+    dot = partial(np.einsum, "pb,pb->p")
+    along, square = dot(prediction, truth), dot(truth, truth)
+    rest = prediction - truth * (along / np.where(square > 0, square, np.inf))[:, None]
+    across = np.sqrt(dot(rest, rest)) * np.sqrt(square)
+    return np.degrees(np.arctan2(across, along)[(across > 0) | (along != 0)])
 
 
 def _colour_differences(prediction: np.ndarray, truth: np.ndarray, to_xyz: np.ndarray) -> np.ndarray:
     white = to_xyz.sum(0)
     if not white.all():
         return np.empty(0)
-    first, second = (colorimetry.to_lab(spectra @ to_xyz, white) for spectra in (prediction, truth))
+    first, second = (colorimetry.to_lab(v @ to_xyz.astype(v.dtype), white) for v in (prediction, truth))
     return colorimetry.colour_science().delta_E(first, second, method="CIE 2000")
