@@ -41,7 +41,7 @@ class Measures(NamedTuple):
 
 def mrae(prediction: np.ndarray, truth: np.ndarray) -> float:
     """Mean of |prediction − truth| / truth, where truth > 0."""
-    return _mean(np.abs(prediction - truth)[truth > 0] / truth[truth > 0])
+    return _mean(_relative(np.abs(prediction - truth), truth)[truth > 0])
 
 
 def rmse(prediction: np.ndarray, truth: np.ndarray) -> float:
@@ -134,11 +134,16 @@ def _mean(values: np.ndarray) -> float:
     return float(values.mean(dtype=np.float64)) if values.size else float("nan")
 
 
+def _relative(error: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Each error as a share of its true value, or 0 where that is not above 0."""
+    return np.divide(error, truth, out=np.zeros(error.shape, np.result_type(error, np.float32)), where=truth > 0)
+
+
 def _sums(prediction: np.ndarray, truth: np.ndarray, to_xyz: np.ndarray, floor: float) -> dict[str, tuple[Any, int]]:
     """The totals and counts whose means make up the metrics. NumPy's pairwise sums keep float32's digits."""
     prediction, truth = (v.astype(np.result_type(v, np.float32), copy=False) for v in (prediction, truth))
-    error, positive = np.abs(prediction - truth), truth > 0
-    relative, count = error / np.where(positive, truth, np.inf), np.count_nonzero(positive)
+    error = np.abs(prediction - truth)
+    relative, count = _relative(error, truth), np.count_nonzero(truth > 0)
     angles, differences = _angles(prediction, truth), _colour_differences(prediction, truth, to_xyz)
     return {
         "truth": (truth.sum(0, dtype=np.float64), len(truth)),
