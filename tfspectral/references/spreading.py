@@ -133,7 +133,7 @@ class _Spreading(Correction):
         half_widths: Raster | None,
     ) -> None:
         super().__init__(spectra, colours, half_widths)
-        self.wavelengths, self._camera, self._projection = camera.wavelengths, camera, Projection(camera)
+        self.wavelengths, self._projection = camera.wavelengths, Projection(camera)
         self._to_broad, self._unit = to_broad_bands(camera), max(spectra.shape[:2]) / 2
         self.measured = np.array([reference.spectrum for reference in references], np.float64)
         discs = [_read(colours, reference) for reference in references]
@@ -188,7 +188,7 @@ class _Spreading(Correction):
         spectra += learned[:, :-1]
         spectra += pixels.spectra
         negative = negative_rows(spectra)
-        self._projection.repair_rows(spectra, negative, self._camera.respond(spectra[negative]))
+        self._projection.repair_rows(spectra, negative, self._projection.camera.respond(spectra[negative]))
         return spectra
 
     def _half_widths_at(self, pixels: Pixels) -> np.ndarray:
